@@ -1,0 +1,1 @@
+"""One DataModule per task. Checkpoints store these class paths."""

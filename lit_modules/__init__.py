@@ -1,0 +1,1 @@
+"""One LightningModule per task. Checkpoints store these class paths."""

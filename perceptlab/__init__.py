@@ -1,0 +1,1 @@
+"""What the tasks share: commands, runs, data handling, callbacks, metrics and networks."""

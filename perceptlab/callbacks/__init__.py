@@ -1,0 +1,1 @@
+"""Everything that looks at a model during validation and testing."""

@@ -1,0 +1,66 @@
+"""Where a scorer's pictures and tables go: the run folder, and W&B if they may."""
+
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lightning import Trainer
+from lightning.pytorch.loggers import WandbLogger
+from PIL import Image
+
+from perceptlab.data.module import TaskData
+from perceptlab.media.images import write_image
+from perceptlab.storage import write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+class Report:
+    """The outlet for one scorer on one split.
+
+    Attributes:
+        data: The data module.
+        samples: The scored samples, one for each row.
+    """
+
+    def __init__(self, trainer: Trainer, split: str, ids: Sequence[int]) -> None:
+        self._trainer, self.split = trainer, split
+        self._folder = Path(trainer.default_root_dir)
+        self.data: TaskData = trainer.datamodule  # type: ignore[attr-defined]
+        self.samples = [self.data.splits[split].samples[i] for i in ids]
+
+    def picture(self, name: str, image: Image.Image, private: bool = True) -> None:
+        """Keep a picture. One made from the user's data is `private`: uploaded only on request."""
+        step = "" if self.split == "test" else f"_{self._trainer.global_step:07}"
+        write_image(self._folder / "media" / f"{self.split}_{name}{step}.png", image)
+        for logger in self._loggers(private):
+            logger.log_image(f"{self.split}/{name}", [image])
+
+    def plot(self, name: str, figure: "Figure") -> None:
+        """Keep a plot that shows none of the user's data."""
+        figure.savefig(png := io.BytesIO(), format="png", dpi=100)
+        self.picture(name, Image.open(png).convert("RGB"), private=False)
+
+    def table(self, name: str, columns: Columns, private: bool = False) -> None:
+        """Keep a table as CSV. Validation has none."""
+        if self.split == "test":
+            write_csv(self._folder / f"test_{name}.csv", columns)
+            rows = [list(row) for row in zip(*columns.values(), strict=True)]
+            for logger in self._loggers(private):
+                logger.log_table(f"test/{name}_table", list(columns), rows)
+
+    def per_sample(self, name: str, columns: Columns) -> None:
+        """Keep a table with a row for each sample. Their names make it private."""
+        self.table(name, {"sample": [s.name for s in self.samples], **columns}, private=True)
+
+    def _loggers(self, private: bool) -> list[WandbLogger]:
+        return [
+            logger
+            for logger in self._trainer.loggers
+            if isinstance(logger, WandbLogger)
+            and (not private or getattr(logger, "upload_media", False))
+        ]

@@ -1,0 +1,85 @@
+"""The base class of callbacks that score or picture a model's outputs."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+import torch.distributed as dist
+from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from perceptlab.callbacks.report import Report
+
+Rows = dict[str, Tensor]
+
+
+class Scorer(Callback, ABC):
+    """Measures each sample where it is computed, then scores all of them once, in order of id.
+
+    The results are therefore the same for any number of processes.
+
+    Attributes:
+        splits: The splits that it looks at.
+        most: If set, it looks only at so many samples, the first of the split.
+        results: The latest scores, under their full keys.
+    """
+
+    splits: ClassVar[tuple[str, ...]] = ("val", "test")
+    most: int | None = None
+
+    def __init__(self) -> None:
+        self.results: dict[str, float] = {}
+        self._batches: list[Rows] = []
+
+    @abstractmethod
+    def measure(self, outputs: Rows) -> Rows:
+        """What to keep of a step's outputs and `id`, with one row for each sample."""
+
+    @abstractmethod
+    def score(self, rows: Rows, report: Report) -> dict[str, float]:
+        """The scores of a whole split, without its prefix. Only the first process is asked."""
+
+    def on_validation_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, *_: Any
+    ) -> None:
+        if self._split(trainer):
+            rows = {**outputs, "id": batch["id"]}
+            if self.most is not None:
+                rows = {key: value[batch["id"] < self.most] for key, value in rows.items()}
+            if len(rows["id"]):
+                kept = {**self.measure(rows), "id": rows["id"]}
+                self._batches.append({key: value.cpu() for key, value in kept.items()})
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not (split := self._split(trainer)):
+            return
+        batches, self._batches = self._gather(trainer), []
+        scores = {}
+        if batches:
+            rows = _in_order(batches)
+            scores = self.score(rows, Report(trainer, split, rows["id"].tolist()))
+        scores = trainer.strategy.broadcast(scores)
+        self.results = {f"{split}/{key}": value for key, value in scores.items()}
+        pl_module.log_dict({key: float(value) for key, value in self.results.items()})
+
+    on_test_batch_end = on_validation_batch_end
+    on_test_epoch_end = on_validation_epoch_end
+
+    def _split(self, trainer: Trainer) -> str | None:
+        split = "test" if trainer.testing else "val"
+        return split if split in self.splits and not trainer.sanity_checking else None
+
+    def _gather(self, trainer: Trainer) -> list[Rows]:
+        if trainer.world_size == 1:
+            return self._batches
+        shares: list[Any] | None = [None] * trainer.world_size if trainer.is_global_zero else None
+        dist.gather_object(self._batches, shares)
+        return [batch for share in shares or [] for batch in share]
+
+
+def _in_order(batches: list[Rows]) -> Rows:
+    """Join batches, with each sample once."""
+    ids = torch.cat([batch["id"] for batch in batches]).tolist()
+    position = {sample: row for row, sample in enumerate(ids)}
+    order = [position[sample] for sample in sorted(position)]
+    return {key: torch.cat([batch[key] for batch in batches])[order] for key in batches[0]}

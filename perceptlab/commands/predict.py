@@ -1,0 +1,27 @@
+"""Run a trained model on files and folders.
+
+perceptlab predict checkpoints/first label-maps/ --out photos
+"""
+
+from collections.abc import Sequence
+
+from perceptlab.commands.arguments import command_parser, parse_command, path
+
+
+def main(argv: Sequence[str]) -> None:
+    """Run the command."""
+    parser = command_parser("predict", __doc__)
+    parser.add_argument("source", nargs="?", metavar="RUN|CHECKPOINT|RECIPE")
+    parser.add_argument("files", nargs="*", type=path, metavar="FILE", help="files or folders")
+    parser.add_argument("--out", type=path, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results there")
+    args, overrides = parse_command(parser, argv)
+    if not (args.help or args.print_config or (args.files and args.out)):
+        parser.error("name the files, and a folder for the results with --out")
+
+    from perceptlab.runs import building, prediction, sources
+
+    config, checkpoint = sources.model_config(args.source, args.trust)
+    settings = sources.resolve(config, args, overrides)
+    model = building.finished_model(settings, checkpoint, building.build_data(settings))
+    prediction.predict(model, args.files, args.out, args.overwrite)

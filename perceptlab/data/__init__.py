@@ -1,0 +1,1 @@
+"""The base of every data module: samples, splits, the cache and the order of batches."""

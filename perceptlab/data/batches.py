@@ -1,0 +1,40 @@
+"""Which samples make up each batch, on each process."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from torch.utils.data import DistributedSampler
+
+
+class Batches(DistributedSampler[list[int]]):
+    """Deals out whole batches to the processes in turn, in an order fixed by seed and epoch.
+
+    Training batches are shuffled and all full: the samples left over differ in each epoch.
+    Evaluation batches are the same for any number of processes. Where they do not share out
+    evenly, the first ones are dealt again, and scorers drop the repeats by id.
+
+    Being a `DistributedSampler`, it is left as it is by any Lightning `Trainer`.
+
+    Attributes:
+        skip: How many batches of this epoch a resumed run has already trained on.
+    """
+
+    def __init__(
+        self, samples: int, size: int, *, shuffle: bool, seed: int, rank: int, processes: int
+    ) -> None:
+        super().__init__(range(samples), processes, rank, shuffle, seed)  # type: ignore[arg-type]
+        self.samples, self.skip = samples, 0
+        self.size = min(size, max(1, samples // processes)) if shuffle else size
+
+    def __len__(self) -> int:
+        rounds = self.samples / (self.size * self.num_replicas)
+        return max(1, math.floor(rounds)) if self.shuffle else math.ceil(rounds)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        order = np.arange(self.samples)
+        if self.shuffle:
+            np.random.default_rng([self.seed, self.epoch]).shuffle(order)
+        starts = range(0, self.samples, self.size)
+        turns = range(self.rank, len(self) * self.num_replicas, self.num_replicas)[self.skip :]
+        return (order[starts[turn % len(starts)] :][: self.size].tolist() for turn in turns)

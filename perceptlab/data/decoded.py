@@ -1,0 +1,106 @@
+"""A split's samples as batches of arrays, decoded once into a memory-mapped cache."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from perceptlab.console import track
+from perceptlab.data.samples import Sample
+from perceptlab.errors import UserError
+from perceptlab.storage import made_once, short_hash
+
+T = TypeVar("T")
+CACHE_VERSION = 1  # raise it when a decoder's output changes for the same settings
+
+Decoder = Callable[[Sample], np.ndarray]
+"""Turns any sample into an array of one fixed shape, or raises a `UserError` naming the file.
+
+Its `repr` is the cache key, so it must show every setting: use a frozen dataclass.
+"""
+
+
+class Decoded(Dataset[dict[str, Tensor]]):
+    """The usable samples of a split. It is indexed by a whole batch of positions at once.
+
+    Attributes:
+        samples: The samples that decode. A sample's position here is its `id` in a batch.
+        problems: One message for each sample that does not.
+        labels: The samples' labels, sorted. A batch's `label` is a position in this list.
+    """
+
+    def __init__(self, samples: Sequence[Sample], decode: Decoder, cache: Path | None) -> None:
+        """Decode every sample: into a folder below `cache`, or else only to check it."""
+        self._decode, self._folder = decode, None
+        self._rows: np.ndarray | None = None
+        contents = list(in_threads(lambda sample: sample.content, samples, "Reading"))
+        if cache:
+            target = cache / short_hash(CACHE_VERSION, decode, contents)
+            self._folder = made_once(target, lambda folder: _fill(folder, samples, decode))
+            failed = set(json.loads((self._folder / "failed.json").read_text()))
+        else:
+            failed = {i for i, row in enumerate(_decode_all(samples, decode)) if row is None}
+        self.problems = [str(_attempt(decode, samples[i])) for i in sorted(failed)]
+        self.samples = [sample for i, sample in enumerate(samples) if i not in failed]
+        self.labels = sorted({sample.label for sample in self.samples})
+        position = {label: i for i, label in enumerate(self.labels)}
+        self._label_ids = torch.tensor([position[sample.label] for sample in self.samples])
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, ids: Sequence[int]) -> dict[str, Tensor]:
+        if self._folder:
+            if self._rows is None:
+                layout = json.loads((self._folder / "layout.json").read_text())
+                flat = np.memmap(self._folder / "rows.bin", layout["dtype"], mode="r")
+                self._rows = flat.reshape(-1, *layout["shape"])
+            data = self._rows[list(ids)]
+        else:
+            data = np.stack([self._decode(self.samples[i]) for i in ids])
+        index = torch.tensor(ids)
+        return {"id": index, "data": torch.from_numpy(data), "label": self._label_ids[index]}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_rows": None}  # a spawned worker maps the file instead of a copy
+
+
+def in_threads(work: Callable[[Any], T], items: Sequence[Any], description: str) -> Iterator[T]:
+    """Map over items on every core, in order, under a progress bar and in bounded memory."""
+    threads = torch.get_num_threads()
+    step = 16 * threads
+    with ThreadPoolExecutor(threads) as pool:
+        chunks = (pool.map(work, items[i : i + step]) for i in range(0, len(items), step))
+        yield from track((result for chunk in chunks for result in chunk), description, len(items))
+
+
+def _attempt(decode: Decoder, sample: Sample) -> np.ndarray | UserError:
+    try:
+        return decode(sample)
+    except UserError as error:
+        return error
+
+
+def _decode_all(samples: Sequence[Sample], decode: Decoder) -> Iterator[np.ndarray | None]:
+    for row in in_threads(lambda sample: _attempt(decode, sample), samples, "Decoding"):
+        yield None if isinstance(row, UserError) else row
+
+
+def _fill(folder: Path, samples: Sequence[Sample], decode: Decoder) -> None:
+    folder.mkdir()
+    failed, layout = [], {}
+    with (folder / "rows.bin").open("wb") as file:
+        for i, row in enumerate(_decode_all(samples, decode)):
+            if row is None:
+                failed.append(i)
+            else:
+                file.write(row.tobytes())
+                layout = {"dtype": row.dtype.str, "shape": row.shape}
+    (folder / "layout.json").write_text(json.dumps(layout))
+    (folder / "failed.json").write_text(json.dumps(failed))

@@ -1,0 +1,162 @@
+"""The base class of every task's data module."""
+
+import os
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from lightning import LightningDataModule
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from perceptlab.console import say
+from perceptlab.data.batches import Batches
+from perceptlab.data.decoded import Decoded, Decoder
+from perceptlab.data.samples import Sample
+from perceptlab.errors import UserError, bullets
+from perceptlab.runs.speed import Speed
+from perceptlab.storage import cache_folder, made_once
+
+Batch = dict[str, Tensor]
+SPLITS = ("train", "val", "test")
+
+
+class TaskData(LightningDataModule, ABC):
+    """Finds, checks, caches and batches a task's files.
+
+    A task says where its samples are (`find`, `split`), how one becomes an array (`decoder`),
+    what happens to a batch on the device (`finish`) and how to make demo data (`generate`).
+
+    Args:
+        root: The data folder. Without it, the recipe's public data set is downloaded.
+        batch_size: Training samples per step and process.
+        eval_batch_size: Validation and test samples per step and process.
+        workers: Loader processes. By default none on the cache, and up to four without it.
+        skip_broken: Leave out files that cannot be used, instead of stopping.
+        demo: Without `root`, use a few generated samples instead of a download.
+    """
+
+    speed = Speed()
+
+    def __init__(
+        self,
+        root: str | None = None,
+        batch_size: int = 16,
+        eval_batch_size: int = 16,
+        workers: int | None = None,
+        skip_broken: bool = False,
+        demo: bool = False,
+    ) -> None:
+        super().__init__()
+        if min(batch_size, eval_batch_size) < 1:
+            raise UserError("--data.batch_size and --data.eval_batch_size must be at least 1.")
+        self.root, self.workers, self.skip_broken, self.demo = root, workers, skip_broken, demo
+        self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
+        self.cache = cache_folder()
+        self.splits: dict[str, Decoded] = {}
+
+    @abstractmethod
+    def find(self, root: Path) -> list[Sample]:
+        """Every sample below `root`."""
+
+    @abstractmethod
+    def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
+        """Divide the samples into `train`, `val` and `test`."""
+
+    @abstractmethod
+    def decoder(self, split: str) -> Decoder:
+        """How the samples of a split become arrays. Nothing in it is random."""
+
+    @abstractmethod
+    def generate(self, folder: Path) -> None:
+        """Write a small made-up data set in the task's real file layout."""
+
+    def finish(self, batch: Batch, training: bool) -> Batch:
+        """Turn a batch of `id`, `data` and `label` into the model's input, and augment it."""
+        return batch
+
+    def download(self) -> Path:
+        """Fetch the public data set and return its folder."""
+        raise UserError("Say where the data is, with --data.root FOLDER.")
+
+    @property
+    def shareable(self) -> bool:
+        """Whether the data is known to show no real person and nothing of the user's."""
+        return self.demo and not self.root
+
+    def folder(self) -> Path:
+        """The user's folder, or else the demo data or the download."""
+        if self.root:
+            return Path(self.root).expanduser()
+        if self.demo:
+            return made_once(self.cache / "demo" / type(self).__name__, self.generate)
+        return self.download()
+
+    def load(
+        self, splits: Sequence[str] = SPLITS, on: Path | None = None, most: int | None = None
+    ) -> None:
+        """Read and check the splits, with at most `most` samples each. `on` is all a test split."""
+        root = on or self.folder()
+        found = {"test": self.find(root)} if on else self.split(self.find(root))
+        for name in splits:
+            if not found.get(name):
+                raise UserError(f"{root} has too few samples to make a {name} split.")
+        cache = self.cache / "decoded" if self.speed.fast else None
+        loaded = {name: Decoded(found[name][:most], self.decoder(name), cache) for name in splits}
+        if problems := [problem for split in loaded.values() for problem in split.problems]:
+            if not (self.skip_broken and all(loaded.values())):
+                raise UserError(
+                    f"{len(problems)} of the samples cannot be used. Repair or remove them, or "
+                    f"pass --data.skip_broken true.{bullets(problems, len(problems))}"
+                )
+            say(f"Leaving out {len(problems)} of the samples:{bullets(problems)}")
+        self.splits |= loaded
+
+    def setup(self, stage: str) -> None:
+        needed = {"fit": ("train", "val"), "validate": ("val",)}.get(stage, ("test",))
+        if missing := [name for name in needed if name not in self.splits]:
+            self.load(missing)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        return self._loader("train")
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader("val")
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._loader("test")
+
+    def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
+        batch = self.finish(batch, training=bool(self.trainer and self.trainer.training))
+        return {key: self.speed.laid_out(value) for key, value in batch.items()}
+
+    def _loader(self, split: str) -> DataLoader[Batch]:
+        trainer, training = self.trainer, split == "train"
+        batches = Batches(
+            len(self.splits[split]),
+            self.batch_size if training else self.eval_batch_size,
+            shuffle=training,
+            seed=int(os.environ.get("PL_GLOBAL_SEED", "0")),
+            rank=trainer.global_rank if trainer else 0,
+            processes=trainer.world_size if trainer else 1,
+        )
+        workers = self.workers
+        if workers is None:
+            workers = 0 if self.speed.fast else min(4, torch.get_num_threads() - 1)
+        return DataLoader(
+            self.splits[split],
+            sampler=batches,
+            batch_size=None,
+            num_workers=workers,
+            persistent_workers=training and workers > 0,
+            worker_init_fn=_outlive_signals,
+            pin_memory=bool(trainer and trainer.strategy.root_device.type == "cuda"),
+        )
+
+
+def _outlive_signals(worker: int) -> None:
+    """Keep a worker serving batches while its run, signalled as a group, reaches a save."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)

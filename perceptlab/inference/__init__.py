@@ -1,0 +1,1 @@
+"""From trained networks to results on the files of users."""

@@ -1,0 +1,1 @@
+"""Finding and decoding the files that users bring."""

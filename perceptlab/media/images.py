@@ -1,0 +1,62 @@
+"""Reading and writing pictures."""
+
+import io
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from perceptlab.errors import UserError
+from perceptlab.storage import replacing
+
+register_heif_opener()
+# Pillow warns from 89 megapixels, which phones reach, and refuses from 179, which is our limit.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "HEIF", "AVIF")
+IMAGE_SUFFIXES = frozenset(
+    suffix for suffix, kind in Image.registered_extensions().items() if kind in FORMATS
+)
+
+
+def read_image(path: Path) -> Image.Image:
+    """The picture as a viewer shows it: upright, 8-bit sRGB, on white where it is transparent."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_rgb(image)
+    except UnidentifiedImageError as error:
+        raise UserError(f"{path}: empty, or not an image") from error
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise UserError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def resized(image: Image.Image, size: int) -> np.ndarray:
+    """The picture stretched to a square, as uint8 [size, size, 3]."""
+    return np.array(image.resize((size, size), Image.Resampling.BICUBIC))
+
+
+def write_image(path: Path, image: Image.Image) -> None:
+    """Replace a PNG file."""
+    with replacing(path) as partial:
+        image.save(partial, "PNG", compress_level=1)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    elif image.mode == "F":
+        raise ValueError("floating-point pixels have no agreed range; save it with 8 or 16 bits")
+    elif image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    if profile and image.mode in ("RGB", "CMYK"):
+        with suppress(ImageCms.PyCMSError):  # viewers ignore a damaged profile too
+            srgb = ImageCms.createProfile("sRGB")
+            source = io.BytesIO(profile)
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
+    return image.convert("RGB")

@@ -1,0 +1,1 @@
+"""Metrics as pure functions, with no knowledge of Lightning or W&B."""

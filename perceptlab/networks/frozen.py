@@ -1,0 +1,47 @@
+"""The one way to use a network that is not trained."""
+
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from perceptlab.networks.weights import Pretrained
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+class Frozen(Generic[Network]):
+    """Holds a network in evaluation mode, on the device and in the layout of its input.
+
+    It is no `nn.Module`, so its owner's `train()`, optimisers, DDP and checkpoints never see it.
+    Gradients still flow through it to its input.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.network = network.eval().requires_grad_(False)
+        self._placed: tuple[torch.device, torch.memory_format] | None = None
+
+    def __call__(self, x: Tensor) -> Any:
+        channels_last = x.ndim == 4 and x.stride(1) == 1
+        place = x.device, torch.channels_last if channels_last else torch.contiguous_format
+        if place != self._placed:
+            with torch.inference_mode(False):  # or the moved weights could not be trained through
+                self.network.to(place[0], memory_format=place[1])  # type: ignore[call-overload]
+            self._placed = place
+        return self.network(x)
+
+
+class Normalise(nn.Module):
+    """From RGB in [-1, 1] to what some pretrained weights expect."""
+
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, weights: Pretrained) -> None:
+        super().__init__()
+        mean, std = (torch.tensor(colour)[:, None, None] for colour in (weights.mean, weights.std))
+        self.register_buffer("shift", 2 * mean - 1, persistent=False)
+        self.register_buffer("scale", 2 * std, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.shift) / self.scale

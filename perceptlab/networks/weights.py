@@ -1,0 +1,134 @@
+"""The table of pretrained weights, and reading weight files without running code in them."""
+
+import os
+import pickle
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+
+from perceptlab.downloads import download
+from perceptlab.errors import UserError
+from perceptlab.storage import cache_folder, file_hash
+
+Colour = tuple[float, float, float]
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """Where a set of weights comes from, and the input it expects.
+
+    Attributes:
+        source: A URL, or `OWNER/REPOSITORY/FILE` on the Hugging Face hub.
+        licence: The publisher's terms.
+        sha256: The checksum or its first digits, where one is published.
+        size: The side of the input, in pixels.
+        mean: Taken from RGB values in [0, 1].
+        std: What they are then divided by.
+    """
+
+    source: str
+    licence: str
+    sha256: str | None = None
+    size: int = 224
+    mean: Colour = IMAGENET_MEAN
+    std: Colour = IMAGENET_STD
+
+
+WEIGHTS = {
+    "dinov2-small": Pretrained(
+        "facebook/dinov2-small/model.safetensors", "Apache-2.0", "ae1e99fcefd534ed"
+    ),
+    "resnet18": Pretrained(
+        "timm/resnet18.a1_in1k/model.safetensors", "Apache-2.0", "80c49dee3da4822c"
+    ),
+    "inception-fid": Pretrained(
+        "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/"
+        "weights-inception-2015-12-05-6726825d.pth",
+        "Apache-2.0",
+        sha256="6726825d",
+        size=299,
+        mean=(128 / 255,) * 3,
+        std=(128 / 255,) * 3,
+    ),
+}
+
+
+def find_weights(name: str) -> Path:
+    """The file for a path or a name: from `$PERCEPTLAB_WEIGHTS` if it is there, else downloaded."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    entry = WEIGHTS.get(name)
+    if folder := os.environ.get("PERCEPTLAB_WEIGHTS"):
+        names = [name + suffix for suffix in ("", ".safetensors", ".pth", ".pt", ".pkl", ".onnx")]
+        if entry and not entry.source.endswith("/model.safetensors"):
+            names.append(Path(entry.source).name)
+        for candidate in names:
+            if (path := Path(folder, candidate).expanduser()).is_file():
+                return path
+    if not entry:
+        raise UserError(f"{name} is no file, and none of these weights: {', '.join(WEIGHTS)}.")
+    try:
+        return _download(name, entry)
+    except UserError as error:
+        raise UserError(
+            f"The weights {name} are missing. Fetch {entry.source} and put it, as "
+            f"{name}{Path(entry.source).suffix}, in the folder $PERCEPTLAB_WEIGHTS. {error}"
+        ) from error
+
+
+def load_tensors(path: Path, mmap: bool = True) -> dict[str, Any]:
+    """The dictionary in a safetensors or PyTorch file, which may hold tensors and plain types."""
+    try:
+        with path.open("rb") as file:
+            is_safetensors = file.read(9)[8:] == b"{"
+        if is_safetensors:
+            return load_file(path)
+        mmap = mmap and zipfile.is_zipfile(path)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
+    except Exception as error:
+        named = re.search(r"GLOBAL (\S+)", str(error))
+        if isinstance(error, pickle.UnpicklingError) and named:
+            raise UserError(f"{path} was refused: loading it would run {named[1]}.") from error
+        cause = getattr(error, "strerror", None) or "it is damaged, or not a file of weights"
+        raise UserError(f"Cannot read {path}: {cause}.") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} holds a {type(content).__name__}, not named weights.")
+    return content
+
+
+def load_into(network: torch.nn.Module, state: dict[str, Any], source: object) -> None:
+    """Give a network its weights, all of them, or say how the file differs."""
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        detail = str(error).splitlines()[1].strip()[:200]
+        raise UserError(f"{source} does not fit {type(network).__name__}. {detail}") from error
+
+
+def _download(name: str, entry: Pretrained) -> Path:
+    if "://" in entry.source:
+        target = cache_folder() / "weights" / f"{name}{Path(entry.source).suffix}"
+        return download(entry.source, target, entry.sha256)
+
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    owner, repository, file = entry.source.split("/", 2)
+    cached = try_to_load_from_cache(f"{owner}/{repository}", file)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        path = Path(hf_hub_download(f"{owner}/{repository}", file))
+    except Exception as error:
+        raise UserError(
+            f"The Hugging Face hub did not deliver it: {type(error).__name__}."
+        ) from error
+    if entry.sha256 and not file_hash(path).startswith(entry.sha256):
+        path.unlink()
+        raise UserError("The file on the Hugging Face hub no longer has the known checksum.")
+    return path

@@ -1,0 +1,1 @@
+"""Settings, run folders, checkpoints, resuming, tracking and speed."""

@@ -1,0 +1,101 @@
+"""The folder that holds everything about a run or an evaluation."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from perceptlab.errors import UserError
+from perceptlab.storage import write_text
+
+
+class RunFolder:
+    """The paths of a run. No file in it names the folder, so it can be moved."""
+
+    def __init__(self, path: Path) -> None:
+        self.move_to(path)
+
+    def move_to(self, path: Path) -> None:
+        """Stand for another folder from now on."""
+        self.path = path
+        self.config = path / "config.yaml"
+        self.last = path / "last.ckpt"
+        self.best = path / "best.ckpt"
+        self.history = path / "history.jsonl"
+        self.metrics = path / "metrics.json"
+
+    def make_numbered(self) -> None:
+        """Make the folder or, where its name is taken, the first free of `NAME-2`, `NAME-3`..."""
+        for name in itertools.chain([self.path], (f"{self.path}-{n}" for n in itertools.count(2))):
+            with _explained(Path(name)), suppress(FileExistsError):
+                Path(name).mkdir(parents=True)
+                return self.move_to(Path(name))
+
+    @contextmanager
+    def claimed(self, new: bool) -> Iterator[None]:
+        """Be the only process that writes here.
+
+        A new run that a user's mistake ends before it has any results leaves nothing behind.
+        """
+        taken = [self.config, self.last, self.best, self.history, self.metrics, self.path / "media"]
+
+        def refuse_if_taken() -> None:
+            if new and any(path.exists() for path in taken):
+                raise UserError(
+                    f"{self.path} already holds a run, which is never overwritten. "
+                    f"Choose another --out, or continue a training run with --resume."
+                )
+
+        refuse_if_taken()
+        lock = FileLock(self.path / ".lock")
+        with _explained(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=10)  # loader workers outlive a killed run by up to 5 s
+            except Timeout:
+                raise UserError(f"Another process is writing to {self.path}.") from None
+        try:
+            refuse_if_taken()
+            try:
+                yield
+            except UserError:
+                if new and not any(path.exists() for path in taken[1:]):
+                    self.config.unlink(missing_ok=True)
+                raise
+        finally:
+            lock.release()
+            if not self.config.exists():
+                Path(lock.lock_file).unlink(missing_ok=True)
+                with suppress(OSError):
+                    self.path.rmdir()
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        """Replace `config.yaml`."""
+        write_text(self.config, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+    def write_metrics(self, metrics: Mapping[str, float]) -> None:
+        """Replace `metrics.json`."""
+        write_text(self.metrics, as_json(metrics, indent=2) + "\n")
+
+
+def as_json(values: Mapping[str, float], indent: int | None = None) -> str:
+    """Strict JSON, in which a value that is not finite is null."""
+    return json.dumps(
+        {k: v if math.isfinite(v) else None for k, v in values.items()}, indent=indent
+    )
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another folder with --out."
+        ) from error

@@ -1,0 +1,69 @@
+"""Running a finished model on the user's files."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import torch
+
+from perceptlab.console import say
+from perceptlab.errors import UserError, bullets
+from perceptlab.media.files import find_files
+from perceptlab.runs.speed import best_device
+from perceptlab.runs.task import Task
+
+
+def predict(model: Task, paths: Sequence[Path], out: Path, overwrite: bool) -> None:
+    """Write the model's results into `out`. No input is ever replaced, and nothing else unasked."""
+    files = name_files(paths, model.suffixes, out)
+    device = best_device()
+    model.configure_model()
+    model.to(device).eval()
+    out.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix="new-", dir=out))
+    try:
+        with torch.inference_mode(), model.speed.autocast(device):
+            problems = model.predict(files, staging)
+        results = [path for path in sorted(staging.rglob("*")) if path.is_file()]
+        targets = [out / path.relative_to(staging) for path in results]
+        inputs = {file.resolve() for file in files}
+        taken = [t for t in targets if t.exists() and (not overwrite or t.resolve() in inputs)]
+        if taken:
+            raise UserError(
+                f"The results are in {staging}, since they would replace these files. "
+                f"--overwrite allows that, except for inputs.{bullets(taken, most=5)}"
+            )
+        for result, target in zip(results, targets, strict=True):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            result.replace(target)
+    finally:
+        for folder in [*sorted(staging.rglob("*"), reverse=True), staging]:
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
+    say(f"The results for {len(files) - len(problems)} of {len(files)} files are in {out}.")
+    if problems:
+        raise UserError(f"These files have no result:{bullets(problems, len(problems))}")
+
+
+def name_files(paths: Sequence[Path], suffixes: Collection[str], out: Path) -> dict[Path, Path]:
+    """Give each file a relative name for its results, without its suffix and unlike any other."""
+    names: dict[Path, Path] = {}
+    for path in paths:
+        if path.is_file():
+            names.setdefault(path, Path(path.name))
+            continue
+        holds_out = path.resolve() in out.resolve().parents
+        for file in find_files(path, suffixes):
+            if not (holds_out and file.resolve().is_relative_to(out.resolve())):
+                names.setdefault(file, file.relative_to(path))
+
+    taken: Counter[str] = Counter()
+    for file, name in names.items():
+        stem = unique = str(name.with_suffix(""))
+        while unique.casefold() in taken:  # some file systems ignore case
+            taken[stem.casefold()] += 1
+            unique = f"{stem}-{taken[stem.casefold()]}"
+        taken[unique.casefold()] = 1
+        names[file] = Path(unique)
+    return names

@@ -1,0 +1,61 @@
+"""All settings of a run, resolved and of plain types."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from perceptlab.runs.recipes import Config
+
+
+@dataclass
+class Component:
+    """A class and the arguments to build it with."""
+
+    class_path: str
+    init_args: dict[str, Any]
+
+
+@dataclass(kw_only=True)
+class Options:
+    """The run.
+
+    Args:
+        seed_everything: The seed of the first weights, the order of the data and all noise.
+        speed: `plain` is float32 eager PyTorch without caches.
+        monitor: The validation metric that chooses best.ckpt.
+        mode: Whether its lowest or its highest value is best.
+        init_from: A run or checkpoint whose weights a new run starts from.
+        save_every: Seconds between saves of last.ckpt. By default, 50 times what a save takes.
+        upload_media: Whether pictures made from the data go to W&B. By default they do only for
+            generated data, and for downloaded public sets without people.
+        project: The W&B project. By default $WANDB_PROJECT, or perceptlab.
+        name: The run's name in W&B. By default its folder's.
+        group: Its W&B group. By default the recipe.
+        tags: Its W&B tags, separated by commas.
+    """
+
+    seed_everything: int = 0
+    speed: Literal["auto", "plain"] = "auto"
+    monitor: str = "val/loss"
+    mode: Literal["min", "max"] = "min"
+    init_from: str | None = None
+    save_every: float | None = None
+    upload_media: bool | None = None
+    project: str | None = None
+    name: str | None = None
+    group: str | None = None
+    tags: list[str] | str = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Settings(Options):
+    """The options, with the recipe's name and the parts that it is made of."""
+
+    recipe: str
+    model: Component
+    data: Component
+    callbacks: dict[str, Component]
+    trainer: dict[str, Any]
+
+    def as_config(self) -> Config:
+        """The settings in the layout of a recipe."""
+        return {"recipe": self.recipe, **asdict(self)}

@@ -1,0 +1,35 @@
+"""Turning Ctrl-C, SIGTERM and SLURM's warning signal into an orderly stop."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+
+
+class Interrupted(SystemExit):
+    """A signal ended the command at once."""
+
+
+class StopRequest:
+    """While `deferred`, a signal is only noted in `number`; otherwise it ends the command."""
+
+    def __init__(self) -> None:
+        self.number = 0
+        self.deferred = False
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Handle the stop signals within the block."""
+        before = {number: signal.signal(number, self._receive) for number in STOP_SIGNALS}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _receive(self, number: int, frame: object) -> None:
+        second_ctrl_c = number == self.number == signal.SIGINT
+        if second_ctrl_c or not self.deferred:
+            raise Interrupted(128 + number)
+        self.number = number

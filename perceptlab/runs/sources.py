@@ -1,0 +1,70 @@
+"""Where a command's settings come from: a recipe, a run folder or a checkpoint."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from perceptlab.errors import UserError
+from perceptlab.runs.checkpoints import Checkpoint
+from perceptlab.runs.classes import check_stored
+from perceptlab.runs.folder import RunFolder
+from perceptlab.runs.parsing import parse_settings
+from perceptlab.runs.recipes import Config, find_recipe, load_recipe, merge, read_yaml, recipe_names
+from perceptlab.runs.settings import Settings
+
+
+def recipe_config(name: str, trust: bool) -> Config:
+    """The settings of a recipe, under its name. A run's `config.yaml` serves as one too."""
+    path = find_recipe(name)
+    return {"recipe": name if name in recipe_names() else path.stem, **_read(path, trust)}
+
+
+def run_config(path: Path, trust: bool) -> tuple[RunFolder, Config]:
+    """The folder and settings of a training run, given by its folder or its `last.ckpt`."""
+    folder = RunFolder(path.parent if path.name == "last.ckpt" else path)
+    if not folder.config.is_file():
+        raise UserError(f"{path} is not a run folder: it has no config.yaml.")
+    config = read_yaml(folder.config)
+    about = config.get("run")
+    if not isinstance(about, dict) or about.get("job") != "train":
+        raise UserError(f"{folder.config} is not that of a training run.")
+    if not trust:
+        check_stored(config, folder.config)
+    return folder, config
+
+
+def model_config(source: str, trust: bool) -> tuple[Config, Checkpoint | None]:
+    """The settings of a run, checkpoint or recipe, less those that only its training needed."""
+    path, checkpoint = Path(source).expanduser(), None
+    stored = source not in recipe_names() and path.suffix not in (".yaml", ".yml", ".json")
+    if stored and (path.exists() or path.suffix == ".ckpt"):
+        checkpoint = Checkpoint.read(path)
+        config = checkpoint.record.settings
+    else:
+        config = recipe_config(source, trust)
+    dropped = ("trainer", "speed", "upload_media", "init_from", "name")
+    config = {key: value for key, value in config.items() if key not in dropped}
+    if checkpoint and not trust:
+        check_stored(config, checkpoint.path)
+    return config, checkpoint
+
+
+def resolve(config: Config, args: Namespace, overrides: Sequence[str]) -> Settings:
+    """Apply `--config` files, then options. `--help` and `--print_config` end the command."""
+    for name in args.config:
+        config = merge(config, _read(find_recipe(name), args.trust))
+    settings = parse_settings(config, overrides, show_help=args.help)
+    if args.print_config:
+        print(yaml.safe_dump(settings.as_config(), sort_keys=False), end="")
+    if args.help or args.print_config:
+        raise SystemExit(0)
+    return settings
+
+
+def _read(path: Path, trust: bool) -> Config:
+    config = load_recipe(path)
+    if not trust and ("run" in config or any(path.parent.glob("*.ckpt"))):
+        check_stored(config, path)
+    return config

@@ -1,0 +1,50 @@
+"""The fast defaults, chosen here from what the hardware supports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Whether the device has bf16 instructions. Emulated, bf16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Fast, or plain: float32 eager PyTorch without caches."""
+
+    fast: bool = True
+
+    @property
+    def memory_format(self) -> torch.memory_format:
+        """The layout of images and convolution weights."""
+        return torch.channels_last if self.fast else torch.contiguous_format
+
+    def laid_out(self, tensor: Tensor) -> Tensor:
+        """A batch of float images in `memory_format`; any other tensor as it is."""
+        if tensor.ndim == 4 and tensor.is_floating_point():
+            return tensor.contiguous(memory_format=self.memory_format)
+        return tensor
+
+    def precision(self, device: torch.device) -> Literal["bf16-mixed", "32-true"]:
+        """The trainer's precision on a device."""
+        return "bf16-mixed" if self.fast and has_fast_bf16(device) else "32-true"
+
+    def uses_graphs(self, device: torch.device, processes: int) -> bool:
+        """Whether to replay training steps as CUDA graphs, which we have not run under DDP."""
+        return self.fast and device.type == "cuda" and processes == 1
+
+    def autocast(self, device: torch.device) -> torch.autocast:
+        """The same precision outside a trainer."""
+        enabled = self.precision(device) == "bf16-mixed"
+        return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def best_device() -> torch.device:
+    """The GPU if there is one."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")

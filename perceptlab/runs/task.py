@@ -1,0 +1,72 @@
+"""The base class of every task's LightningModule."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from perceptlab.errors import UserError
+from perceptlab.runs.speed import Speed
+
+
+class Task(LightningModule):
+    """A model with its losses, preprocessing and way of predicting.
+
+    `__init__` calls `save_hyperparameters` with all that is needed to rebuild the networks, as
+    plain types. `validation_step` returns per-sample tensors for the recipe's scorers.
+
+    Attributes:
+        from_data: Arguments of `__init__` that are not options: each is the data module's
+            attribute of the same name, such as the image size or the labels.
+        suffixes: The files that `predict` takes from a folder.
+        pretrained: Whether there is anything to score or predict with before training.
+    """
+
+    from_data: ClassVar[tuple[str, ...]] = ()
+    suffixes: ClassVar[frozenset[str]] = frozenset()
+    pretrained = False
+    speed = Speed()
+
+    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+        """Write the results for some files, and return a message for each that failed.
+
+        Args:
+            files: Each file, with the relative name that its results go by.
+            out: An empty folder for the results.
+        """
+        raise UserError(f"{type(self).__name__} makes no predictions.")
+
+    def schedule(self, progress: float) -> float:
+        """The factor on every learning rate, as `progress` goes from 0 to 1."""
+        return 1.0
+
+    def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> torch.optim.AdamW:
+        """Adam, with decoupled weight decay if `settings` asks for any."""
+        settings = {"weight_decay": 0.0, "fused": self.speed.fast or None, **settings}
+        return torch.optim.AdamW(parameters, lr, **settings)
+
+    def log_losses(self, losses: dict[str, Tensor]) -> None:
+        """Log under `train/`, on the steps that the loggers record."""
+        if (self._step + 1) % self.trainer.log_every_n_steps == 0:
+            self.log_dict({f"train/{name}": loss for name, loss in losses.items()}, prog_bar=True)
+            self.log("train/lr", self.trainer.optimizers[-1].param_groups[-1]["lr"])
+
+    def configure_model(self) -> None:
+        self.to(memory_format=self.speed.memory_format)
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        """Set the learning rates. They follow from the step alone, so there is no state to save."""
+        trainer = self.trainer
+        self._step = trainer.global_step
+        epochs = trainer.current_epoch + batch_idx / trainer.num_training_batches
+        # A limit that is not set is -1, and loses to the other or to 0.
+        progress = max(0, epochs / (trainer.max_epochs or -1), self._step / trainer.max_steps)
+        for optimizer in trainer.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = group.setdefault("initial_lr", group["lr"]) * self.schedule(progress)
+
+    def test_step(self, batch: Any, batch_idx: int) -> Any:
+        return self.validation_step(batch, batch_idx)

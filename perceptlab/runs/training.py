@@ -1,0 +1,135 @@
+"""Starting and resuming a training run."""
+
+import secrets
+import time
+from pathlib import Path
+
+from lightning import LightningModule
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.model_helpers import is_overridden
+
+from perceptlab.console import say
+from perceptlab.data.module import SPLITS
+from perceptlab.errors import Halt, UserError
+from perceptlab.networks.weights import load_into
+from perceptlab.runs.building import build_data, build_trainer, new_model, saved_model
+from perceptlab.runs.checkpoints import Checkpoint, Record, RunIO
+from perceptlab.runs.classes import import_class
+from perceptlab.runs.folder import RunFolder
+from perceptlab.runs.job import Job, command_line
+from perceptlab.runs.keeper import Keeper
+from perceptlab.runs.loop import allow_unused_parameters, make_resumable
+from perceptlab.runs.meter import Meter
+from perceptlab.runs.recipes import flatten
+from perceptlab.runs.settings import Settings
+from perceptlab.runs.signals import StopRequest
+from perceptlab.runs.task import Task
+
+CHANGEABLE_ON_RESUME = {
+    *("monitor", "save_every", "upload_media", "name", "group", "tags"),
+    *("data.root", "data.workers"),
+    *(f"trainer.{name}" for name in ("max_epochs", "max_steps", "max_time", "precision")),
+    *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes")),
+    *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "enable_progress_bar")),
+}
+
+
+def default_folder(settings: Settings) -> Path:
+    """Where a run goes without `--out`."""
+    name = Path(settings.recipe.replace("/", "-")).name
+    return Path("checkpoints", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}")
+
+
+def start(settings: Settings, out: Path | None) -> None:
+    """Train a new run."""
+    if not is_overridden(
+        "training_step", import_class(settings.model.class_path, Task), LightningModule
+    ):
+        raise UserError(
+            f"{settings.recipe} only evaluates: {command_line('evaluate', settings.recipe)}"
+        )
+    if settings.init_from:
+        settings.init_from = str(Path(settings.init_from).expanduser().absolute())
+    folder = RunFolder(out or default_folder(settings))
+    _train(settings, folder, Record(secrets.token_hex(4), {}), None, new=True, numbered=not out)
+
+
+def resume(folder: RunFolder, settings: Settings, run_id: str) -> None:
+    """Continue a run from its last checkpoint, or from the start if it never took a step."""
+    if not folder.last.exists():
+        if folder.history.exists() or folder.best.exists():
+            raise UserError(
+                f"{folder.last} is missing. Start a new run with --init_from {folder.path}."
+            )
+        return _train(settings, folder, Record(run_id, {}), None, new=False)
+    last = Checkpoint.read(folder.last)
+    before, now = flatten(last.record.settings), flatten(settings.as_config())
+    for key, value in before.items():
+        if now.get(key) != value and key not in CHANGEABLE_ON_RESUME:
+            raise UserError(
+                f"A resumed run keeps its {key} of {value}. To go on with other settings, "
+                f"start a new run with --init_from {folder.last}."
+            )
+    # best.ckpt may be newer than last.ckpt, so it alone knows the score to beat.
+    best = Checkpoint.read(folder.best).record.best if folder.best.exists() else {}
+    _train(settings, folder, Record(run_id, {}, last.record.fingerprints, best), last, new=False)
+
+
+def _train(
+    settings: Settings,
+    folder: RunFolder,
+    record: Record,
+    last: Checkpoint | None,
+    new: bool,
+    numbered: bool = False,
+) -> None:
+    stop, meter = StopRequest(), Meter()
+    keeper = Keeper(folder, settings, record, stop, meter)
+    trainer = build_trainer(settings, [meter, keeper], RunIO(record))
+    make_resumable(trainer, settings.seed_everything, keeper.between_steps)
+    job = Job(settings, record, trainer, build_data(settings), folder, {"job": "train"})
+
+    with stop.listening(), job.opened(new, numbered):
+        fingerprints = job.load_data(SPLITS)
+        if last and fingerprints != record.fingerprints:
+            raise UserError(
+                f"The data is not what this run began with. Point --data.root at that, "
+                f"or start a new run with --init_from {folder.last}."
+            )
+        record.fingerprints = fingerprints
+        model = saved_model(settings, last) if last else _first_model(job)
+        if not model.automatic_optimization:
+            allow_unused_parameters(trainer)
+        step = last.content["global_step"] if last else 0
+        with job.tracked(resumed_at=step):
+            if last:
+                say(f"Resuming at step {step}")
+            try:
+                trainer.fit(model, job.data, ckpt_path=last.path if last else None)
+            except MisconfigurationException as error:
+                raise UserError(str(error)) from error
+            except Halt as halt:
+                if stop.number or halt.status > 128:
+                    again = command_line("train", "--resume", folder.path)
+                    raise Halt(f"{halt} Continue with: {again}", halt.status) from None
+                raise
+            if not meter.samples:
+                raise UserError("The limits on epochs, steps and batches leave nothing to train.")
+            if trainer.is_global_zero:  # DDP hands these weights to the others before testing
+                best = Checkpoint.read(folder.path)
+                model.on_load_checkpoint(best.content)
+                model.load_state_dict(best.content["state_dict"])
+                say(f"Scoring {best.path.name}, from step {best.content['global_step']}")
+            job.score(model, {"train/samples_per_second": meter.samples_per_second})
+    if job.writes:
+        say(f"Results and pictures are in {folder.path}. Next:")
+        say(f"  {command_line('evaluate', folder.path, '--on', 'DATA')}")
+        say(f"  {command_line('predict', folder.path, 'FILES', '--out', 'predictions')}")
+
+
+def _first_model(job: Job) -> Task:
+    model = new_model(job.settings, job.data)
+    if job.settings.init_from:
+        source = Checkpoint.read(Path(job.settings.init_from))
+        load_into(model, source.content["state_dict"], source.path)
+    return model

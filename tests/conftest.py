@@ -1,0 +1,87 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from perceptlab import downloads
+from perceptlab.cli import main
+from perceptlab.errors import UserError
+from tests.helpers import train
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    """Keep the tests away from the user's cache, weights, GPUs and W&B account."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
+        del os.environ[name]
+    os.environ.pop("PERCEPTLAB_WEIGHTS", None)
+    os.environ.update(
+        PERCEPTLAB_CACHE=str(home / "cache"),
+        NETRC=str(home / "netrc"),
+        WANDB_CONFIG_DIR=str(home / "wandb"),
+        WANDB_BASE_URL="http://127.0.0.1:9",
+        WANDB_ERROR_REPORTING="false",
+        CUDA_VISIBLE_DEVICES="",
+        COLUMNS="120",
+    )
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """Work in an empty folder, and download from loopback or the model hub only."""
+    fetch = downloads._fetch
+
+    def fetch_locally(url, *arguments):
+        if not url.startswith("http://127.0.0.1"):
+            raise UserError(f"Tests do not fetch {url}.")
+        fetch(url, *arguments)
+
+    monkeypatch.setattr(downloads, "_fetch", fetch_locally)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if "PERCEPTLAB_SHARED" not in os.environ:
+        pytest.skip("needs the real data in $PERCEPTLAB_SHARED")
+    return Path(os.environ["PERCEPTLAB_SHARED"])
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that must end with status 2, and give its message."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(word) for word in arguments]) == 2
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def facades(tmp_path_factory):
+    """Made-up side-by-side pictures, as a user's own folder."""
+    from datamodules.pix2pix import Pix2PixData
+
+    root = tmp_path_factory.mktemp("data") / "my façades"
+    Pix2PixData().generate(root)
+    return root
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory, facades):
+    """A short pix2pix run that was never stopped. Copy it before changing it."""
+    return train(tmp_path_factory.mktemp("runs") / "run", "--data.root", facades, wandb=True)
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

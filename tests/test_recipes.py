@@ -1,0 +1,123 @@
+"""Every recipe, found by listing them."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from perceptlab.cli import main
+from perceptlab.runs.classes import import_class
+from perceptlab.runs.recipes import find_recipe, flatten, load_recipe, merge, recipe_names
+from perceptlab.runs.task import Task
+from tests.helpers import checkpoint, config, metrics, run
+
+DEMOS = [name for name in recipe_names() if name.endswith("/demo")]
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    model = load_recipe(find_recipe(name))["model"]
+    trains = import_class(model["class_path"], Task).training_step is not Task.training_step
+    options = ["--data.demo", "true", "--data.batch_size", "2", "--data.eval_batch_size", "2"]
+    if "weights" in model["init_args"]:
+        options += ["--model.weights", "random"]
+    run("train" if trains else "evaluate", name, "--trainer.fast_dev_run", "true", *options)
+    assert "test/n" in capsys.readouterr().out
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+    assert not (tmp_path / "checkpoints").exists()
+
+
+@pytest.mark.parametrize("name", DEMOS)
+def test_demo_trains_resumes_and_evaluates_without_downloads(name, monkeypatch):
+    monkeypatch.setattr("perceptlab.networks.weights._download", pytest.fail)
+    run("train", name, "--trainer.max_steps", "4", "--trainer.logger", "false")
+    [folder] = Path("checkpoints").iterdir()
+    run("train", "--resume", folder, "--trainer.max_steps", "7")
+    run("evaluate", folder, "--trainer.logger", "false")
+    assert checkpoint(folder)["global_step"] == 7
+    assert metrics(folder / "evaluations/test") == metrics(folder, "test/")
+
+
+def test_printed_config_is_a_recipe_and_options_beat_config_files(capsys):
+    Path("mine.yaml").write_text("model:\n  lr: 1e-3\n  init_args: {width: 12}\nseed_everything: 3")
+
+    def printed(*arguments):
+        with pytest.raises(SystemExit, match="0"):
+            main(["train", *arguments, "--print_config"])
+        return capsys.readouterr().out
+
+    text = printed("--model.init_args.width=6", "pix2pix/demo", "--config", "mine.yaml")
+    flat = flatten(yaml.safe_load(text))
+    assert (flat["model.lr"], flat["model.width"], flat["seed_everything"]) == (0.001, 6, 3)
+    Path("printed.yaml").write_text(text)
+    assert printed("printed.yaml") == text
+    assert sorted(os.listdir()) == ["mine.yaml", "printed.yaml"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_recipe_saved_on_windows(encoding):
+    Path("mine.yaml").write_bytes("base: pix2pix/demo\r\nname: café\r\n".encode(encoding))
+    assert load_recipe(Path("mine.yaml"))["name"] == "café"
+
+
+def test_help_after_a_recipe_lists_its_options(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "pix2pix/demo", "--help"])
+    shown = capsys.readouterr().out
+    for option in ("--resume", "--model.lr", "--data.root", "--callbacks.som.sigma", "--speed"):
+        assert option in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train pix2pix/quik", "Did you mean pix2pix/quick?"),
+        ("train pix2pix/demo --model.widht 3", "Did you mean --model.width?"),
+        ("train pix2pix/demo --lr 3", "Did you mean --model.lr?"),
+        ("train pix2pix/demo --model.lr fast", "model.lr"),
+        ("train pix2pix/demo --data.root nowhere --out run", "nowhere does not exist"),
+        ("train pix2pix/demo --data.root .", "holds no file"),
+        ("train pix2pix/demo --data.size 40", "multiple of 16"),
+        ("train pix2pix/demo --trainer.accelerator cuda", "--trainer options"),
+        ("train pix2pix/results", "only evaluates"),
+        ("train --resume nowhere", "not a run folder"),
+        ("evaluate pix2pix/demo", "no trained weights"),
+        ("evaluate pix2pix/results", "--on FOLDER"),
+        ("evaluate nothing.ckpt", "No such file"),
+        ("evaluate .", "no best.ckpt"),
+    ],
+)
+def test_a_mistake_is_one_message_and_leaves_no_run(arguments, message, refused):
+    assert message in refused(*arguments.split())
+    assert not [*Path().glob("run"), *Path().glob("checkpoints/*")]
+
+
+def test_a_recipe_cannot_be_its_own_base(refused):
+    Path("a.yaml").write_text("base: a.yaml")
+    assert "its own base" in refused("train", "a.yaml")
+
+
+def test_config_records_the_run(finished_run):
+    stored = config(finished_run)
+    assert stored["trainer"]["precision"] in ("32-true", "bf16-mixed")
+    assert set(stored["run"]["fingerprints"]) == {"train", "val", "test"}
+    assert {"torch", "lightning"} <= set(stored["run"]["versions"])
+
+
+keys = st.sampled_from("abc")
+trees = st.dictionaries(keys, st.recursive(st.integers(), lambda t: st.dictionaries(keys, t)))
+
+
+@given(trees, trees)
+def test_an_overlay_wins_and_changes_nothing_else(base, overlay):
+    before = flatten(base)
+    merged = flatten(merge(base, overlay))
+    assert flatten(overlay).items() <= merged.items()
+    assert all(merged[key] == value for key, value in before.items() if key[0] not in overlay)
+    assert flatten(base) == before
