@@ -32,9 +32,9 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 
 @pytest.fixture(scope="module")
 def two_process_run(tmp_path_factory):
-    with contextlib.chdir(home := tmp_path_factory.mktemp("ddp")):
-        with started(*TRAIN, "--trainer.devices", "2", **ONE_THREAD) as process:
-            assert ended(process).count("test/n") == 1
+    home = tmp_path_factory.mktemp("ddp")
+    with contextlib.chdir(home), started(*TRAIN, "--trainer.devices", "2", **ONE_THREAD) as process:
+        assert ended(process).count("test/n") == 1
     [folder] = (home / "checkpoints").iterdir()
     return folder
 
@@ -74,7 +74,12 @@ def test_sigterm_to_one_rank_then_resuming_under_torchrun(two_process_run, free_
 def test_two_slurm_nodes(two_process_run, free_port):
     job = {
         **{"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "test", "SLURM_NODELIST": "127.0.0.1"},
-        **{"SLURM_NTASKS": "2", "SLURM_NNODES": "2", "SLURM_LOCALID": "0"},
+        **{
+            "SLURM_NTASKS": "2",
+            "SLURM_NNODES": "2",
+            "SLURM_NTASKS_PER_NODE": "1",
+            "SLURM_LOCALID": "0",
+        },
         **{"MASTER_PORT": str(free_port), **ONE_THREAD},
     }
     with (

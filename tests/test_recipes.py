@@ -22,14 +22,19 @@ DEMOS = [name for name in recipe_names() if name.endswith("/demo")]
 def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    model = load_recipe(find_recipe(name))["model"]
-    trains = import_class(model["class_path"], Task).training_step is not Task.training_step
-    options = ["--data.demo", "true", "--data.batch_size", "2", "--data.eval_batch_size", "2"]
-    if "weights" in model["init_args"]:
-        options += ["--model.weights", "random"]
-    run("train" if trains else "evaluate", name, "--trainer.fast_dev_run", "true", *options)
+    recipe, demo = (load_recipe(find_recipe(n)) for n in (name, f"{name.split('/')[0]}/demo"))
+    overlay = {"data": {"demo": True, "batch_size": 2, "eval_batch_size": 2}, "model": {}}
+    for part in ("model", "data"):  # the demo's sizes, wherever the recipe has no opinion
+        if recipe[part]["class_path"] == demo[part]["class_path"]:
+            overlay[part] = demo[part]["init_args"] | recipe[part]["init_args"] | overlay[part]
+    if "weights" in overlay["model"]:
+        overlay["model"]["weights"] = "random"
+    Path("overlay.yaml").write_text(yaml.safe_dump(overlay))
+    model = import_class(recipe["model"]["class_path"], Task)
+    command = "evaluate" if model.training_step is Task.training_step else "train"
+    run(command, name, "--trainer.fast_dev_run", "true", "--config", "overlay.yaml")
     assert "test/n" in capsys.readouterr().out
-    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+    assert [p.name for p in tmp_path.rglob("[!.]*") if p.is_file()] == ["overlay.yaml"]
     assert not (tmp_path / "checkpoints").exists()
 
 

@@ -22,11 +22,16 @@ def minisom_winners(data, seed):
     return [5 * row + column for row, column in map(som.winner, data)]
 
 
-@given(st.integers(0, 1000), st.integers(2, 60))
+def trial(inputs, real, fake):
+    pictures = project(torch.tensor(np.concatenate([real, fake])))
+    return som_trial(project(torch.tensor(inputs)), pictures, Maps(), seed=1).statistics
+
+
+@given(st.integers(0, 1000), st.integers(25, 60))
 def test_the_projection_gives_minisoms_winners(seed, n):
     pixels = np.random.default_rng(seed).integers(0, 256, (n, 300), np.uint8)
     points = project(torch.tensor(pixels))
-    assert points.shape == (n, n)
+    assert points.coordinates.shape == (n, n)
     assert Maps().winners(points, seed).tolist() == minisom_winners(pixels / 255, seed)
 
 
@@ -41,7 +46,7 @@ def test_the_projection_gives_minisoms_winners_on_the_published_results(shared):
 
 def test_perfect_fakes_agree_perfectly_and_the_levels_do_not():
     inputs, real = np.random.default_rng(0).normal(size=(2, 60, 8))
-    found = som_trial(inputs, real, real, Maps(), seed=1).statistics
+    found = trial(inputs, real, real)
     for name in ("jaccard_image_mean", "pairs_kept", "same_node_combined", "same_node_on_real"):
         assert found[name] == 1
     assert found["real_only_clusters"] == found["fake_only_clusters"] == 0
@@ -50,7 +55,7 @@ def test_perfect_fakes_agree_perfectly_and_the_levels_do_not():
 
 def test_distant_fakes_share_no_node():
     real = np.random.default_rng(0).normal(size=(60, 8))
-    found = som_trial(real, real, real + 100, Maps(), seed=1).statistics
+    found = trial(real, real, real + 100)
     assert found["same_node_combined"] == 0
     assert found["real_only_clusters"] + found["fake_only_clusters"] == found["clusters_combined"]
 

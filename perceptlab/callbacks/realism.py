@@ -47,10 +47,10 @@ class Fid(Scorer):
 
     splits = ("test",)
 
-    def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._features: FidFeatures | None = None
         try:
-            self._features = FidFeatures()
+            self._features = FidFeatures() if stage == "test" else None
         except UserError as error:
             say(f"FID is left out. {error}")
 

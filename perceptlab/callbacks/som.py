@@ -67,9 +67,9 @@ class SomStudy(Scorer):
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
         inputs = project(rows["input"])
-        real, fake = np.split(project(torch.cat([rows["target"], rows["output"]])), 2)
+        pictures = project(torch.cat([rows["target"], rows["output"]]))
         seeds = track(range(self.seeds), "Fitting maps")
-        trials = [som_trial(inputs, real, fake, self.maps, seed) for seed in seeds]
+        trials = [som_trial(inputs, pictures, self.maps, seed) for seed in seeds]
         columns = {name: [t.statistics[name] for t in trials] for name in trials[0].statistics}
         report.table("som_seeds", {"seed": range(self.seeds), **columns})
         report.per_sample("som", {name: row.tolist() for name, row in trials[0].winners.items()})
@@ -80,7 +80,7 @@ class SomStudy(Scorer):
             if defined := [value for value in values if not np.isnan(value)]:
                 spreads[name] = float(np.mean(defined)), float(np.std(defined))
         _show(spreads, f"SOM, {self.seeds} seeds")
-        scores = {"som_n": float(len(real))}
+        scores: dict[str, float] = {"som_n": len(rows["id"])}
         for name, (mean, sd) in spreads.items():
             scores |= {f"som_{name}": mean, f"som_{name}_sd": sd}
         return scores

@@ -24,7 +24,7 @@ def translate(
     height, width, _ = pixels.shape
     source = from_pixels(torch.from_numpy(pixels)[None].to(next(network.parameters()).device))
     padded = F.pad(source, (0, -width % multiple, 0, -height % multiple), mode="replicate")
-    output = to_pixels(network(padded))[0, :height, :width]
+    output = to_pixels(network(padded.contiguous()))[0, :height, :width]
     return Image.fromarray(output.cpu().numpy()).resize(image.size, Image.Resampling.BICUBIC)
 
 

@@ -106,7 +106,7 @@ def build_trainer(
         trainer = Trainer(**arguments)
         if cluster := getattr(trainer.strategy, "cluster_environment", None):
             cluster.validate_settings(trainer.num_devices, trainer.num_nodes)
-    except (MisconfigurationException, ValueError, TypeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise UserError(f"The --trainer options do not work here. {error}") from error
     launched = launched_shape()
     if launched and trainer.world_size != launched["devices"] * launched["num_nodes"]:

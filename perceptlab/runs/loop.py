@@ -28,7 +28,7 @@ class ResumableLoop(_TrainingEpochLoop):
         self.seed, self.between_steps = seed, between_steps
 
     def reset(self) -> None:
-        if not self.is_resuming:
+        if not self.trainer.fit_loop.is_resuming:
             self.restarting = False
             super().reset()
         self.restarting = False
@@ -36,7 +36,7 @@ class ResumableLoop(_TrainingEpochLoop):
     def on_run_start(self, data_fetcher: _DataFetcher) -> None:
         batches = self.trainer.train_dataloader.sampler  # type: ignore[union-attr]
         batches.skip = self.batch_progress.current.completed
-        if self.is_resuming:
+        if self.trainer.fit_loop.is_resuming:
             iter(data_fetcher)  # the one made before the checkpoint was read starts at batch 0
         super().on_run_start(data_fetcher)
 

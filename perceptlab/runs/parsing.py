@@ -1,6 +1,7 @@
 """From a recipe and the command line to `Settings`, with LightningCLI's parser."""
 
 import argparse
+import copy
 import difflib
 import re
 from collections.abc import Collection, Sequence
@@ -65,7 +66,7 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
         if show_help:
             parser.set_defaults(dict(parsed.items()))
             parser.print_help()
-        values = yaml.safe_load(parser.dump(parser.parse_args(arguments, parsed), skip_none=False))
+        values = yaml.safe_load(parser.dump(parser.parse_args(arguments, parsed), skip_unset=False))
     except argparse.ArgumentError as error:
         raise UserError(_brief(error)) from error
 
@@ -92,7 +93,7 @@ def typed_arguments(cls: type, plain: dict[str, Any]) -> dict[str, Any]:
         _add_arguments(parser, cls, "it", skip=getattr(cls, "from_data", ()))
     if not plain:
         return {}
-    typed = parser.instantiate_classes(parser.parse_object({"it": plain}))["it"]
+    typed = parser.instantiate(parser.parse_object({"it": copy.deepcopy(plain)}))["it"]
     return {name: typed[name] for name in plain}
 
 
@@ -119,7 +120,7 @@ def _drop_callbacks(callbacks: Config, arguments: list[str]) -> list[str]:
 
 def _check_name(name: str, known: set[str], where: str) -> None:
     is_group = any(option.startswith(f"{name}.") for option in known)
-    is_inside = any(name.startswith(f"{option}.") for option in known)
+    is_inside = any(name.startswith(f"{option}.") for option in known if "trainer." in option)
     if not (name in known or is_group or is_inside):
         close = [option for option in sorted(known) if option.endswith(f".{name}")]
         close += difflib.get_close_matches(name, known, n=1)

@@ -18,8 +18,7 @@ def predict(model: Task, paths: Sequence[Path], out: Path, overwrite: bool) -> N
     """Write the model's results into `out`. No input is ever replaced, and nothing else unasked."""
     files = name_files(paths, model.suffixes, out)
     device = best_device()
-    model.configure_model()
-    model.to(device).eval()
+    model.to(device).eval().configure_model()
     out.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix="new-", dir=out))
     try:

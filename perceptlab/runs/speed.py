@@ -1,5 +1,7 @@
 """The fast defaults, chosen here from what the hardware supports."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,15 +22,22 @@ class Speed:
 
     fast: bool = True
 
-    @property
-    def memory_format(self) -> torch.memory_format:
-        """The layout of images and convolution weights."""
-        return torch.channels_last if self.fast else torch.contiguous_format
+    def memory_format(self, device: torch.device) -> torch.memory_format:
+        """The layout of images and convolution weights. Channels-last slows float32 on a CPU."""
+        pays = device.type == "cuda" or has_fast_bf16(device)
+        return torch.channels_last if self.fast and pays else torch.contiguous_format
+
+    def tune_allocator(self, device: torch.device) -> None:
+        """Have glibc keep freed memory, or every step on a CPU faults its large tensors in anew."""
+        if self.fast and device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+            trim_threshold, mmap_max = -1, -4  # from malloc.h
+            ctypes.CDLL(None).mallopt(mmap_max, 0)
+            ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
     def laid_out(self, tensor: Tensor) -> Tensor:
         """A batch of float images in `memory_format`; any other tensor as it is."""
         if tensor.ndim == 4 and tensor.is_floating_point():
-            return tensor.contiguous(memory_format=self.memory_format)
+            return tensor.contiguous(memory_format=self.memory_format(tensor.device))
         return tensor
 
     def precision(self, device: torch.device) -> Literal["bf16-mixed", "32-true"]:

@@ -55,7 +55,8 @@ class Task(LightningModule):
             self.log("train/lr", self.trainer.optimizers[-1].param_groups[-1]["lr"])
 
     def configure_model(self) -> None:
-        self.to(memory_format=self.speed.memory_format)
+        self.speed.tune_allocator(self.device)
+        self.to(memory_format=self.speed.memory_format(self.device))
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         """Set the learning rates. They follow from the step alone, so there is no state to save."""

@@ -89,6 +89,7 @@ def _start(arguments: dict[str, Any]) -> wandb.Run:
                 return run
             reason = "as you are not logged in"
         except wandb.Error as error:
+            wandb.teardown()  # frees the run's id
             reason = f"as the server could not be used ({str(error).splitlines()[0]})"
     say(f"W&B      offline, {reason}; upload later with: wandb sync {arguments['dir']}/wandb")
     return wandb.init(mode="offline", **arguments)
