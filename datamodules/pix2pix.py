@@ -9,11 +9,11 @@ from PIL import Image, ImageDraw, ImageOps
 
 from perceptlab.console import say
 from perceptlab.data.augment import crop_and_flip
-from perceptlab.data.module import SPLITS, Batch, TaskData
-from perceptlab.data.pairs import RESULT_PARTS, find_pairs, find_results, split_of
-from perceptlab.data.samples import Sample, hold_out
+from perceptlab.data.module import Batch, TaskData
+from perceptlab.data.pairs import RESULT_PARTS, find_pairs, find_results
+from perceptlab.data.samples import Sample, hold_out, split_by_folders
 from perceptlab.downloads import download_archive
-from perceptlab.errors import UserError, bullets
+from perceptlab.errors import UserError
 from perceptlab.media.images import read_image, resized
 from perceptlab.media.pixels import from_pixels
 from perceptlab.storage import cache_folder
@@ -99,14 +99,7 @@ class Pix2PixData(TaskData):
 
     def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
         """Follow the folders. Without `test`, `val` serves as that; what is missing is held out."""
-        splits = {name: [s for s in samples if split_of(s) == name] for name in SPLITS}
-        loose = [sample for sample in samples if not split_of(sample)]
-        if loose and splits["train"]:
-            files = [sample.files[0] for sample in loose]
-            raise UserError(
-                f"These pictures are in no train, val or test folder:{bullets(files, 5)}"
-            )
-        splits["train"] += loose
+        splits = split_by_folders(samples)
         if not splits["test"]:
             splits["test"], splits["val"] = splits["val"], []
         for name in ("test", "val"):
@@ -130,7 +123,9 @@ class Pix2PixData(TaskData):
             (folder / split).mkdir(parents=True)
             for number in range(count):
                 plan, house = _draw_house(rng)
-                Image.fromarray(np.hstack([house, plan])).save(folder / split / f"{number}.png")
+                Image.fromarray(np.hstack([np.array(house), np.array(plan)])).save(
+                    folder / split / f"{number}.png"
+                )
 
 
 class Pix2PixResultsData(TaskData):

@@ -85,3 +85,8 @@ def finished_run(tmp_path_factory, facades):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+@pytest.fixture
+def real_weights(shared, monkeypatch):
+    monkeypatch.setenv("PERCEPTLAB_WEIGHTS", str(shared / "weights"))

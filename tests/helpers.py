@@ -38,6 +38,14 @@ def train(out, *options, wandb=False):
     return Path(out)
 
 
+def stop_at(monkeypatch, step, *arguments, number=signal.SIGTERM):
+    """Train with the `SignalAt` probe attached, until its signal stops the run."""
+    with monkeypatch.context() as patch:
+        patch.setenv("SIGNAL_STEP", str(step))
+        patch.setenv("SIGNAL", str(number.value))
+        assert main(["train", *map(str, arguments)]) == 128 + number
+
+
 @contextlib.contextmanager
 def started(*arguments, **env):
     """Python as a process group of its own, killed whole when the block ends."""

@@ -23,12 +23,12 @@ def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, caps
     monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     recipe, demo = (load_recipe(find_recipe(n)) for n in (name, f"{name.split('/')[0]}/demo"))
-    overlay = {"data": {"demo": True, "batch_size": 2, "eval_batch_size": 2}, "model": {}}
+    overlay = {"data": {"demo": True, "batch_size": 2, "eval_batch_size": 4}, "model": {}}
     for part in ("model", "data"):  # the demo's sizes, wherever the recipe has no opinion
         if recipe[part]["class_path"] == demo[part]["class_path"]:
             overlay[part] = demo[part]["init_args"] | recipe[part]["init_args"] | overlay[part]
-    if "weights" in overlay["model"]:
-        overlay["model"]["weights"] = "random"
+    for name_of_weights in {"weights", "teacher"} & overlay["model"].keys():
+        overlay["model"][name_of_weights] = demo["model"]["init_args"][name_of_weights]
     Path("overlay.yaml").write_text(yaml.safe_dump(overlay))
     model = import_class(recipe["model"]["class_path"], Task)
     command = "evaluate" if model.training_step is Task.training_step else "train"

@@ -23,19 +23,13 @@ from tests.helpers import (
     metrics,
     run,
     started,
+    stop_at,
     train,
     wait_for_step,
 )
 from tests.probes import attach
 
 QUIET = ["--trainer.logger", "false", "--callbacks.som", "null"]
-
-
-def stop_at(monkeypatch, step, *arguments, number=signal.SIGTERM):
-    with monkeypatch.context() as patch:
-        patch.setenv("SIGNAL_STEP", str(step))
-        patch.setenv("SIGNAL", str(number.value))
-        assert main(["train", *map(str, arguments)]) == 128 + number
 
 
 def test_stopping_within_and_between_epochs_changes_nothing(finished_run, monkeypatch):

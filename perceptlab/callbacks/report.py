@@ -25,13 +25,15 @@ class Report:
     Attributes:
         data: The data module.
         samples: The scored samples, one for each row.
+        complete: Whether they are the whole split.
     """
 
     def __init__(self, trainer: Trainer, split: str, ids: Sequence[int]) -> None:
         self._trainer, self.split = trainer, split
         self._folder = Path(trainer.default_root_dir)
-        self.data: TaskData = trainer.datamodule  # type: ignore[attr-defined]
+        self.data: TaskData = trainer.datamodule
         self.samples = [self.data.splits[split].samples[i] for i in ids]
+        self.complete = len(ids) == len(self.data.splits[split]) and not trainer.fast_dev_run
 
     def picture(self, name: str, image: Image.Image, private: bool = True) -> None:
         """Keep a picture. One made from the user's data is `private`: uploaded only on request."""

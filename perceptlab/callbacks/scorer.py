@@ -62,7 +62,7 @@ class Scorer(Callback, ABC):
         self.results = {f"{split}/{key}": value for key, value in scores.items()}
         pl_module.log_dict({key: float(value) for key, value in self.results.items()})
 
-    on_test_batch_end = on_validation_batch_end
+    on_test_batch_end = on_validation_batch_end  # type: ignore[assignment]
     on_test_epoch_end = on_validation_epoch_end
 
     def _split(self, trainer: Trainer) -> str | None:

@@ -1,6 +1,7 @@
 """Augmentation of whole batches on their device."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
@@ -15,3 +16,18 @@ def crop_and_flip(images: Tensor, size: int, flip: bool) -> Tensor:
         columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
     each = torch.arange(count, device=device)
     return images[each[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def jitter(images: Tensor, strength: float) -> Tensor:
+    """Mirror half of [B, 3, H, W], and vary their pose and lighting a little at `strength` 1."""
+    count, device = len(images), images.device
+
+    def noise(reach: float, *shape: int) -> Tensor:
+        return strength * reach * (2 * torch.rand(count, *shape, device=device) - 1)
+
+    with torch.autocast(device.type, enabled=False):  # bf16 is too coarse for coordinates
+        affine = torch.eye(2, 3, device=device) + noise(0.06, 2, 3)
+        affine[:, 0] *= 2 * torch.randint(2, (count, 1), device=device) - 1
+        grid = F.affine_grid(affine, list(images.shape), align_corners=False)
+        moved = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
+    return moved * (1 + noise(0.2, 1, 1, 1)) + noise(0.15, 1, 1, 1) + noise(0.05, 3, 1, 1)

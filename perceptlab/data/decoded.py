@@ -33,6 +33,8 @@ class Decoded(Dataset[dict[str, Tensor]]):
         samples: The samples that decode. A sample's position here is its `id` in a batch.
         problems: One message for each sample that does not.
         labels: The samples' labels, sorted. A batch's `label` is a position in this list.
+        label_ids: That position for every sample.
+        key: A hash of the samples' content and of how they are decoded.
     """
 
     def __init__(self, samples: Sequence[Sample], decode: Decoder, cache: Path | None) -> None:
@@ -40,17 +42,19 @@ class Decoded(Dataset[dict[str, Tensor]]):
         self._decode, self._folder = decode, None
         self._rows: np.ndarray | None = None
         contents = list(in_threads(lambda sample: sample.content, samples, "Reading"))
+        self.key = short_hash(CACHE_VERSION, decode, contents)
         if cache:
-            target = cache / short_hash(CACHE_VERSION, decode, contents)
-            self._folder = made_once(target, lambda folder: _fill(folder, samples, decode))
+            self._folder = made_once(
+                cache / self.key, lambda folder: _fill(folder, samples, decode)
+            )
             failed = set(json.loads((self._folder / "failed.json").read_text()))
         else:
             failed = {i for i, row in enumerate(_decode_all(samples, decode)) if row is None}
-        self.problems = [str(_attempt(decode, samples[i])) for i in sorted(failed)]
+        self.problems = [str(attempt(decode, samples[i])) for i in sorted(failed)]
         self.samples = [sample for i, sample in enumerate(samples) if i not in failed]
         self.labels = sorted({sample.label for sample in self.samples})
         position = {label: i for i, label in enumerate(self.labels)}
-        self._label_ids = torch.tensor([position[sample.label] for sample in self.samples])
+        self.label_ids = torch.tensor([position[sample.label] for sample in self.samples])
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -65,7 +69,7 @@ class Decoded(Dataset[dict[str, Tensor]]):
         else:
             data = np.stack([self._decode(self.samples[i]) for i in ids])
         index = torch.tensor(ids)
-        return {"id": index, "data": torch.from_numpy(data), "label": self._label_ids[index]}
+        return {"id": index, "data": torch.from_numpy(data), "label": self.label_ids[index]}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_rows": None}  # a spawned worker maps the file instead of a copy
@@ -80,7 +84,8 @@ def in_threads(work: Callable[[Any], T], items: Sequence[Any], description: str)
         yield from track((result for chunk in chunks for result in chunk), description, len(items))
 
 
-def _attempt(decode: Decoder, sample: Sample) -> np.ndarray | UserError:
+def attempt(decode: Decoder, sample: Sample) -> np.ndarray | UserError:
+    """The decoded sample, or what is wrong with it."""
     try:
         return decode(sample)
     except UserError as error:
@@ -88,7 +93,7 @@ def _attempt(decode: Decoder, sample: Sample) -> np.ndarray | UserError:
 
 
 def _decode_all(samples: Sequence[Sample], decode: Decoder) -> Iterator[np.ndarray | None]:
-    for row in in_threads(lambda sample: _attempt(decode, sample), samples, "Decoding"):
+    for row in in_threads(lambda sample: attempt(decode, sample), samples, "Decoding"):
         yield None if isinstance(row, UserError) else row
 
 

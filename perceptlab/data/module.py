@@ -3,7 +3,7 @@
 import os
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -14,13 +14,13 @@ from torch.utils.data import DataLoader
 from perceptlab.console import say
 from perceptlab.data.batches import Batches
 from perceptlab.data.decoded import Decoded, Decoder
-from perceptlab.data.samples import Sample
+from perceptlab.data.features import split_features
+from perceptlab.data.samples import SPLITS, Sample, shared_labels
 from perceptlab.errors import UserError, bullets
 from perceptlab.runs.speed import Speed
 from perceptlab.storage import cache_folder, made_once
 
 Batch = dict[str, Tensor]
-SPLITS = ("train", "val", "test")
 
 
 class TaskData(LightningDataModule, ABC):
@@ -38,6 +38,7 @@ class TaskData(LightningDataModule, ABC):
         demo: Without `root`, use a few generated samples instead of a download.
     """
 
+    labels_are_people = False  # if so, no label may be in two splits
     speed = Speed()
 
     def __init__(
@@ -77,6 +78,10 @@ class TaskData(LightningDataModule, ABC):
         """Turn a batch of `id`, `data` and `label` into the model's input, and augment it."""
         return batch
 
+    def few(self, samples: list[Sample], count: int) -> list[Sample]:
+        """The samples of a split that a smoke test uses."""
+        return samples[:count]
+
     def download(self) -> Path:
         """Fetch the public data set and return its folder."""
         raise UserError("Say where the data is, with --data.root FOLDER.")
@@ -103,8 +108,12 @@ class TaskData(LightningDataModule, ABC):
         for name in splits:
             if not found.get(name):
                 raise UserError(f"{root} has too few samples to make a {name} split.")
-        cache = self.cache / "decoded" if self.speed.fast else None
-        loaded = {name: Decoded(found[name][:most], self.decoder(name), cache) for name in splits}
+        if self.labels_are_people and (leaks := shared_labels(found)):
+            listed = [f"{person}: {' and '.join(names)}" for person, names in leaks.items()]
+            raise UserError(f"These people are in more than one split of {root}:{bullets(listed)}")
+        if most:
+            found = {name: self.few(found[name], most) for name in splits}
+        loaded = {name: self.decode(found[name], name) for name in splits}
         if problems := [problem for split in loaded.values() for problem in split.problems]:
             if not (self.skip_broken and all(loaded.values())):
                 raise UserError(
@@ -113,6 +122,21 @@ class TaskData(LightningDataModule, ABC):
                 )
             say(f"Leaving out {len(problems)} of the samples:{bullets(problems)}")
         self.splits |= loaded
+
+    def decode(self, samples: list[Sample], split: str) -> Decoded:
+        """Samples decoded as those of a split are, and cached on the fast path."""
+        cache = self.cache / "decoded" if self.speed.fast else None
+        return Decoded(samples, self.decoder(split), cache)
+
+    def features(
+        self, split: str, network: Callable[[Tensor], Tensor], key: object, device: torch.device
+    ) -> Tensor:
+        """A frozen network's output for a whole split, the same on all processes.
+
+        It is cached under `key`, which must stand for all that the network does.
+        """
+        found = split_features(self.splits[split], network, key, self.speed, device, self.cache)
+        return self.trainer.strategy.broadcast(found) if self.trainer else found
 
     def setup(self, stage: str) -> None:
         needed = {"fit": ("train", "val"), "validate": ("val",)}.get(stage, ("test",))

@@ -5,16 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from perceptlab.data.samples import Sample
+from perceptlab.data.samples import SPLIT_FOLDERS, Sample
 from perceptlab.errors import UserError, bullets
 from perceptlab.media.files import find_files
 from perceptlab.media.images import IMAGE_SUFFIXES
 
-SPLIT_FOLDERS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 SIDE_FOLDER = re.compile(
     rf"(?:({'|'.join(SPLIT_FOLDERS)})[_-]?)?(a|b|input|target)s?", re.IGNORECASE
 )
@@ -59,12 +54,6 @@ def find_results(root: Path) -> list[Sample]:
     if not found:
         raise UserError(f"{root} holds no pictures named like 1_real_A, 1_fake_B and 1_real_B.")
     return _match(found, RESULT_PARTS)
-
-
-def split_of(sample: Sample) -> str | None:
-    """The split that a sample's folders name, if any."""
-    folders = PurePosixPath(sample.name.lower()).parent.parts
-    return next((SPLIT_FOLDERS[name] for name in reversed(folders) if name in SPLIT_FOLDERS), None)
 
 
 def _match(found: Iterable[Found], parts: tuple[str, ...]) -> list[Sample]:

@@ -1,11 +1,20 @@
 """Samples, and dividing them into splits."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from perceptlab.errors import UserError, bullets
 from perceptlab.storage import file_hash, short_hash
+
+SPLITS = ("train", "val", "test")
+SPLIT_FOLDERS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,32 @@ class Sample:
 def fingerprint(samples: Sequence[Sample]) -> str:
     """A hash that changes when a sample's content, label or place in the order does."""
     return short_hash([(sample.content, sample.label) for sample in samples])
+
+
+def split_of(sample: Sample) -> str | None:
+    """The split that a sample's folders name, if any."""
+    folders = PurePosixPath(sample.name.lower()).parent.parts
+    return next((SPLIT_FOLDERS[name] for name in reversed(folders) if name in SPLIT_FOLDERS), None)
+
+
+def split_by_folders(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """The samples in train, val and test folders. With no train folder, the rest stand in."""
+    splits = {name: [s for s in samples if split_of(s) == name] for name in SPLITS}
+    loose = [sample for sample in samples if not split_of(sample)]
+    if loose and splits["train"]:
+        files = [sample.files[0] for sample in loose]
+        raise UserError(f"These files are in no train, val or test folder:{bullets(files, 5)}")
+    splits["train"] += loose
+    return splits
+
+
+def shared_labels(splits: Mapping[str, Sequence[Sample]]) -> dict[str, list[str]]:
+    """The labels that are in more than one split, each with those splits."""
+    homes = defaultdict(list)
+    for name, samples in splits.items():
+        for label in sorted({sample.label for sample in samples}):
+            homes[label].append(name)
+    return {label: names for label, names in homes.items() if len(names) > 1}
 
 
 def hold_out(samples: Sequence[Sample], count: int) -> tuple[list[Sample], list[Sample]]:

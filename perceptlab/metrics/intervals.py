@@ -12,8 +12,12 @@ def with_interval(key: str, value: float, resampled: ArrayLike) -> dict[str, flo
     return {key: float(value), f"{key}_lo": float(low), f"{key}_hi": float(high)}
 
 
-def mean_with_interval(key: str, values: ArrayLike) -> dict[str, float]:
-    """The mean of independent values, with its seeded bootstrap interval."""
-    array, rng = np.asarray(values, np.float64), np.random.default_rng(0)
-    means = [rng.choice(array, len(array)).mean() for _ in range(RESAMPLES)]
-    return with_interval(key, array.mean(), means)
+def mean_with_interval(
+    key: str, values: ArrayLike, groups: ArrayLike | None = None
+) -> dict[str, float]:
+    """A mean, with its seeded interval. `groups`, such as people, are drawn whole."""
+    array = np.asarray(values, np.float64)
+    group = np.arange(len(array)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    sums, sizes, rng = np.bincount(group, array), np.bincount(group), np.random.default_rng(0)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
+    return with_interval(key, array.mean(), [sums[d].sum() / sizes[d].sum() for d in draws])

@@ -40,8 +40,8 @@ class Normalise(nn.Module):
     def __init__(self, weights: Pretrained) -> None:
         super().__init__()
         mean, std = (torch.tensor(colour)[:, None, None] for colour in (weights.mean, weights.std))
-        self.register_buffer("shift", 2 * mean - 1, persistent=False)
-        self.register_buffer("scale", 2 * std, persistent=False)
+        self.register_buffer("shift", 2 * mean - 1)
+        self.register_buffer("scale", 2 * std)
 
     def forward(self, images: Tensor) -> Tensor:
         return (images - self.shift) / self.scale

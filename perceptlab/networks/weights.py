@@ -1,5 +1,6 @@
 """The table of pretrained weights, and reading weight files without running code in them."""
 
+import hashlib
 import os
 import pickle
 import re
@@ -15,7 +16,7 @@ from perceptlab.downloads import download
 from perceptlab.errors import UserError
 from perceptlab.storage import cache_folder, file_hash
 
-Colour = tuple[float, float, float]
+Colour = tuple[float, ...]
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -40,12 +41,34 @@ class Pretrained:
     std: Colour = IMAGENET_STD
 
 
+def _facenet(file: str) -> Pretrained:
+    source = f"https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/{file}"
+    licence = "MIT, trained on data for non-commercial research"
+    return Pretrained(source, licence, size=160, mean=(0.5,) * 3, std=(128 / 255,) * 3)
+
+
 WEIGHTS = {
     "dinov2-small": Pretrained(
         "facebook/dinov2-small/model.safetensors", "Apache-2.0", "ae1e99fcefd534ed"
     ),
     "resnet18": Pretrained(
         "timm/resnet18.a1_in1k/model.safetensors", "Apache-2.0", "80c49dee3da4822c"
+    ),
+    "vgg16": Pretrained("timm/vgg16.tv_in1k/model.safetensors", "BSD-3-Clause", "57b026918159a6bf"),
+    "vgg-face": Pretrained(
+        "https://www.robots.ox.ac.uk/~albanie/models/pytorch-mcn/vgg_face_dag.pth",
+        "non-commercial research only",
+        mean=(
+            129.186 / 255,
+            104.762 / 255,
+            93.594 / 255,
+        ),  # converted from MatConvNet, which is RGB
+        std=(1 / 255,) * 3,
+    ),
+    "facenet-vggface2": _facenet("20180402-114759-vggface2.pt"),
+    "facenet-casia-webface": _facenet("20180408-102900-casia-webface.pt"),
+    "yunet": Pretrained(
+        "opencv/face_detection_yunet/face_detection_yunet_2023mar.onnx", "MIT", "8f2383e4dd3cfbb4"
     ),
     "inception-fid": Pretrained(
         "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/"
@@ -59,11 +82,27 @@ WEIGHTS = {
 }
 
 
+def describe_weights(name: str) -> Pretrained | None:
+    """The table's entry for a name or, for the name of any timm model, timm's."""
+    if name in WEIGHTS:
+        return WEIGHTS[name]
+    import timm
+
+    try:
+        about = timm.get_pretrained_cfg(name)
+    except RuntimeError:  # a model of timm's, but a tag that it does not have
+        return None
+    if not (about and about.hf_hub_id):
+        return None
+    source = f"{about.hf_hub_id}/model.safetensors"
+    return Pretrained(source, str(about.license), None, about.input_size[-1], about.mean, about.std)
+
+
 def find_weights(name: str) -> Path:
     """The file for a path or a name: from `$PERCEPTLAB_WEIGHTS` if it is there, else downloaded."""
     if (path := Path(name).expanduser()).is_file():
         return path
-    entry = WEIGHTS.get(name)
+    entry = describe_weights(name)
     if folder := os.environ.get("PERCEPTLAB_WEIGHTS"):
         names = [name + suffix for suffix in ("", ".safetensors", ".pth", ".pt", ".pkl", ".onnx")]
         if entry and not entry.source.endswith("/model.safetensors"):
@@ -109,6 +148,16 @@ def load_into(network: torch.nn.Module, state: dict[str, Any], source: object) -
     except RuntimeError as error:
         detail = str(error).splitlines()[1].strip()[:200]
         raise UserError(f"{source} does not fit {type(network).__name__}. {detail}") from error
+
+
+def state_hash(network: torch.nn.Module) -> str:
+    """A hash of a network's weights, whatever file, device or memory layout they came by."""
+    digest = hashlib.sha256()
+    for key, value in network.state_dict().items():
+        if value.is_floating_point():
+            digest.update(key.encode())
+            digest.update(value.cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:16]
 
 
 def _download(name: str, entry: Pretrained) -> Path:

@@ -32,7 +32,9 @@ class RunFolder:
 
     def make_numbered(self) -> None:
         """Make the folder or, where its name is taken, the first free of `NAME-2`, `NAME-3`..."""
-        for name in itertools.chain([self.path], (f"{self.path}-{n}" for n in itertools.count(2))):
+        for name in itertools.chain(
+            [str(self.path)], (f"{self.path}-{n}" for n in itertools.count(2))
+        ):
             with _explained(Path(name)), suppress(FileExistsError):
                 Path(name).mkdir(parents=True)
                 return self.move_to(Path(name))

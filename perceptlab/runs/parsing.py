@@ -26,6 +26,10 @@ TRAINER_DEFAULTS = {
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
 }
+COUNTS_OR_SHARES = (
+    "val_check_interval",
+    *(f"limit_{name}_batches" for name in ("train", "val", "test")),
+)
 SET_BY_THE_RUN = {"default_root_dir", "enable_checkpointing", "model_registry", "barebones"}
 
 
@@ -50,7 +54,7 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
     for key, (part, base) in parts.items():
         if not (isinstance(part, dict) and isinstance(part.get("class_path"), str)):
             raise UserError(f"{recipe} gives no {key}.class_path, and no base recipe that does.")
-        cls = import_class(part["class_path"], base)
+        cls: type = import_class(part["class_path"], base)
         _add_arguments(parser, cls, key, skip=getattr(cls, "from_data", ()))
         config |= {f"{key}.{name}": value for name, value in part["init_args"].items()}
     _add_trainer_arguments(parser, "trainer")
@@ -104,8 +108,16 @@ def _add_arguments(
 
 
 def _add_trainer_arguments(parser: LightningArgumentParser, key: str) -> None:
-    _add_arguments(parser, Trainer, key, skip={"logger", *SET_BY_THE_RUN})
+    _add_arguments(parser, Trainer, key, skip={"logger", *COUNTS_OR_SHARES, *SET_BY_THE_RUN})
+    for name in COUNTS_OR_SHARES:
+        about = "A number of batches, or a share of them such as 0.25."
+        parser.add_argument(f"--{key}.{name}", type=_as_typed, help=about)
     parser.add_argument(f"--{key}.logger", type=bool, default=True, help="Whether to log to W&B.")
+
+
+def _as_typed(value: Any) -> Any:
+    """Keep 1, one batch, apart from 1.0, all of them. The parser can turn either into the other."""
+    return yaml.safe_load(value) if isinstance(value, str) else value
 
 
 def _drop_callbacks(callbacks: Config, arguments: list[str]) -> list[str]:

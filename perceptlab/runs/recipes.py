@@ -78,7 +78,7 @@ def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> Config:
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
     """Settings under the names of their options, such as `model.lr`."""
-    flat = {}
+    flat: Config = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= flatten(value, prefix if key == "init_args" else f"{prefix}{key}.")

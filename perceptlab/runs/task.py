@@ -8,7 +8,9 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
+from perceptlab.data.module import TaskData
 from perceptlab.errors import UserError
+from perceptlab.networks.weights import load_into
 from perceptlab.runs.speed import Speed
 
 
@@ -29,6 +31,15 @@ class Task(LightningModule):
     suffixes: ClassVar[frozenset[str]] = frozenset()
     pretrained = False
     speed = Speed()
+
+    @property
+    def data(self) -> TaskData:
+        """The trainer's data module."""
+        return self.trainer.datamodule
+
+    def start_from(self, state: dict[str, Any], source: Path) -> None:
+        """Take another run's weights, for `--init_from`."""
+        load_into(self, state, source)
 
     def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
         """Write the results for some files, and return a message for each that failed.

@@ -76,7 +76,7 @@ def _start(arguments: dict[str, Any]) -> wandb.Run:
     options: dict[str, Any] = {"console": "off", "finish_timeout": 120}
     options["init_timeout"] = float(os.environ.get("WANDB_INIT_TIMEOUT", "20"))
     arguments["settings"] = wandb.Settings(**options)
-    mode = wandb.Settings(mode=os.environ.get("WANDB_MODE") or wandb.setup().settings.mode).mode
+    mode = wandb.setup().settings.mode
     if mode == "disabled":
         say("W&B      disabled")
         return wandb.init(mode="disabled")

@@ -9,9 +9,8 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.model_helpers import is_overridden
 
 from perceptlab.console import say
-from perceptlab.data.module import SPLITS
+from perceptlab.data.samples import SPLITS
 from perceptlab.errors import Halt, UserError
-from perceptlab.networks.weights import load_into
 from perceptlab.runs.building import build_data, build_trainer, new_model, saved_model
 from perceptlab.runs.checkpoints import Checkpoint, Record, RunIO
 from perceptlab.runs.classes import import_class
@@ -131,5 +130,5 @@ def _first_model(job: Job) -> Task:
     model = new_model(job.settings, job.data)
     if job.settings.init_from:
         source = Checkpoint.read(Path(job.settings.init_from))
-        load_into(model, source.content["state_dict"], source.path)
+        model.start_from(source.content["state_dict"], source.path)
     return model

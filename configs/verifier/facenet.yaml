@@ -1,0 +1,14 @@
+# Frozen FaceNet with a whitening head. It can be evaluated without training.
+base: verifier
+model:
+  backbone: facenet
+  weights: facenet-vggface2
+  train_from: head
+  head: whitening
+  teacher: null
+  loss_margin: 0.35
+  lr: 0.0001
+data:
+  size: 160
+trainer:
+  max_epochs: 10

@@ -1,0 +1,232 @@
+"""Face verification: an embedding whose cosine says whether two photos show one person."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from perceptlab.data.augment import jitter
+from perceptlab.data.people import FaceCrop
+from perceptlab.errors import UserError
+from perceptlab.inference.embedding import embed_files, write_verdict
+from perceptlab.media.images import IMAGE_SUFFIXES
+from perceptlab.media.pixels import from_pixels
+from perceptlab.networks.backbones import Backbone, resized, weights_name, with_mirror
+from perceptlab.networks.frozen import Frozen
+from perceptlab.networks.margins import class_means, margin_loss, whitening
+from perceptlab.networks.weights import describe_weights, find_weights, state_hash
+from perceptlab.runs.embedders import FaceEmbedder
+from perceptlab.runs.task import Task
+
+
+class Verifier(Task):
+    """A backbone and an embedding head, trained with a margin loss and perhaps a teacher.
+
+    Args:
+        people: The people it is trained on.
+        size: The side of the face crops.
+        margin: Their margin, or None if photos are not aligned.
+        backbone: `vgg16`, `vgg16-fc7`, `facenet`, or any timm model.
+        weights: `vgg-face`, `facenet-vggface2`, `facenet-casia-webface`, `imagenet`, `random`, or
+            a file.
+        input_size: The side that the backbone sees. By default, that of its weights.
+        subtract_image_mean: Centre each picture's colours on their own mean.
+        train_from: The first layer to train, such as `conv4_1`; `head` freezes the whole backbone,
+            and null none of it.
+        head: `none`; `whitening`, which starts as a closed-form fit to the training people; or
+            `projection`, a new layer of `dimensions` outputs.
+        dimensions: The length of a projection's embedding. A teacher's must be as long.
+        shrinkage: How gentle whitening is.
+        mirror: Average each face's features with its mirror image's.
+        loss: The kind of margin loss.
+        loss_margin: Its margin.
+        teacher: A face embedder (weights, or a verifier run) whose embeddings are imitated.
+        teacher_weight: The weight of the cosine distance to them.
+        augment: The strength of changes in pose and light. A frozen backbone sees none.
+        lr: The peak learning rate of the head.
+        backbone_lr: That of the backbone.
+    """
+
+    from_data = ("people", "size", "margin")
+    suffixes = IMAGE_SUFFIXES
+    embeds_faces = True
+
+    def __init__(
+        self,
+        people: Sequence[str] = (),
+        size: int = 160,
+        margin: float | None = None,
+        backbone: str = "vgg16",
+        weights: str = "vgg-face",
+        input_size: int | None = None,
+        subtract_image_mean: bool = False,
+        train_from: str | None = None,
+        head: Literal["none", "whitening", "projection"] = "projection",
+        dimensions: int = 512,
+        shrinkage: float = 3.0,
+        mirror: bool = True,
+        loss: Literal["arcface", "cosface"] = "cosface",
+        loss_margin: float = 0.2,
+        teacher: str | None = None,
+        teacher_weight: float = 100.0,
+        augment: float = 1.0,
+        lr: float = 1e-3,
+        backbone_lr: float = 1e-4,
+        _weights_hash: str | None = None,
+    ) -> None:
+        super().__init__()
+        weights, self.frozen = weights_name(backbone, weights), train_from == "head"
+        network = Backbone(
+            backbone,
+            input_size,
+            subtract_image_mean,
+            fixed_statistics=self.frozen or weights != "random",
+        )
+        by_name = self.frozen and bool(describe_weights(weights))  # and so left out of checkpoints
+        if weights != "random" and (by_name or not _weights_hash):
+            network.load(find_weights(weights))
+            if _weights_hash not in (None, found := state_hash(network)):
+                raise UserError(
+                    f"{find_weights(weights)} is not the {weights} this model was trained on."
+                )
+            _weights_hash = found
+        self.save_hyperparameters()
+        self.pretrained = weights != "random" and head != "projection"
+        if self.frozen:
+            network.requires_grad_(False)
+        elif train_from:
+            network.freeze_before(train_from)
+
+        features, self.input_size = network.count_features(), network.size
+        self.backbone = Frozen(network) if by_name else network
+        self.head = _head(head, features, dimensions)
+        length = dimensions if head == "projection" else features
+        self.centres = nn.Parameter(F.normalize(torch.randn(len(people), length)))
+        self.threshold: float | None = None  # set by validation
+        self._fixed: dict[str, Tensor] = {}  # a frozen backbone's features, by split
+        self._taught: Tensor | None = None
+
+    def forward(self, faces: Tensor) -> Tensor:
+        """Embed aligned faces, [B, 3, H, W] in [-1, 1]. Compare the embeddings by their cosine."""
+        return self.head(self._features(faces))
+
+    def training_step(self, batch: dict[str, Tensor], batch_idx: int) -> Tensor:
+        options = self.hparams
+        if self.frozen:
+            embeddings = self._embed(batch, "train")
+        else:
+            faces = resized(from_pixels(batch["data"]), self.input_size)
+            embeddings = self.head(
+                self.backbone(self.speed.laid_out(jitter(faces, options["augment"])))
+            )
+        loss = margin_loss(
+            embeddings, self.centres, batch["label"], options["loss"], options["loss_margin"]
+        )
+        losses = {"margin": loss}
+        if self._taught is not None:
+            losses["teacher"] = (
+                1 - F.cosine_similarity(embeddings, self._taught[batch["id"]]).mean()
+            )
+            loss = loss + options["teacher_weight"] * losses["teacher"]
+        self.log_losses(losses)
+        return loss
+
+    def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
+        return {"embedding": self._embed(batch, "test" if self.trainer.testing else "val")}
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        groups: list[dict[str, Any]] = [{"params": [*self.head.parameters(), self.centres]}]
+        if isinstance(self.backbone, nn.Module) and not self.frozen:
+            trained = [p for p in self.backbone.parameters() if p.requires_grad]
+            groups.insert(0, {"params": trained, "lr": self.hparams["backbone_lr"]})
+        return self.adam(groups, self.hparams["lr"])
+
+    def schedule(self, progress: float) -> float:
+        return min(0.01 + 10 * progress, (1 + math.cos(math.pi * progress)) / 2)
+
+    def on_train_start(self) -> None:
+        """Compute what never changes and, before the first step, start the head from it."""
+        options, labels = self.hparams, self.data.splits["train"].label_ids
+        if self.frozen and self.speed.fast:
+            self._fixed = {
+                split: self._split_features(split).to(self.device) for split in ("train", "val")
+            }
+        guide = None  # embeddings whose means are good first centres
+        if options["head"] == "whitening" and self.global_step == 0:
+            features = self._split_features("train")
+            weight, bias = whitening(features, labels, options["shrinkage"])
+            self.head.load_state_dict({"weight": weight, "bias": bias})
+            guide = F.linear(features, weight, bias)
+        if options["teacher"]:
+            teacher = FaceEmbedder(options["teacher"])
+            features = self.data.features("train", teacher, teacher.key, self.device)
+            if features.shape[1] != self.centres.shape[1]:
+                raise UserError(
+                    f"This teacher needs a projection of --model.dimensions {features.shape[1]}."
+                )
+            guide = F.linear(features, *whitening(features, labels, options["shrinkage"]))
+            self._taught = guide.to(self.device)
+        if guide is not None and self.global_step == 0:
+            self.centres.data.copy_(F.normalize(class_means(F.normalize(guide), labels)))
+
+    def on_train_end(self) -> None:
+        self._fixed, self._taught = {}, None
+
+    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+        crop = FaceCrop(self.hparams["size"], self.hparams["margin"])
+        usable, embeddings, problems = embed_files(
+            list(files), crop, lambda pixels: self(from_pixels(pixels.to(self.device)))
+        )
+        if usable:
+            np.savez(out / "embeddings.npz", files=list(map(str, usable)), embeddings=embeddings)
+        if len(usable) == len(files) == 2:
+            write_verdict(usable, embeddings, self.threshold, out)
+        return problems
+
+    def start_from(self, state: dict[str, Any], source: Path) -> None:
+        super().start_from({**state, "centres": self.centres}, source)  # the people may be others
+
+    def get_extra_state(self) -> dict[str, float]:
+        return {} if self.threshold is None else {"threshold": self.threshold}
+
+    def set_extra_state(self, state: dict[str, float]) -> None:
+        self.threshold = state.get("threshold")
+
+    def _embed(self, batch: dict[str, Tensor], split: str) -> Tensor:
+        if split in self._fixed:
+            return self.head(self._fixed[split][batch["id"]])
+        return self(from_pixels(batch["data"]))
+
+    def _features(self, faces: Tensor) -> Tensor:
+        faces = self.speed.laid_out(faces)
+        return with_mirror(self.backbone, faces) if self.hparams["mirror"] else self.backbone(faces)
+
+    def _split_features(self, split: str) -> Tensor:
+        network = self.backbone.network if isinstance(self.backbone, Frozen) else self.backbone
+        key = (
+            state_hash(network),
+            self.input_size,
+            self.hparams["mirror"],
+            network.subtract_image_mean,
+        )
+        return self.data.features(split, lambda x: self._features(from_pixels(x)), key, self.device)
+
+
+def _head(kind: str, features: int, dimensions: int) -> nn.Module:
+    if kind == "projection":
+        return nn.Sequential(
+            nn.LayerNorm(features, elementwise_affine=False),
+            nn.Dropout(0.2),
+            nn.Linear(features, dimensions, bias=False),
+            nn.BatchNorm1d(dimensions),
+        )
+    if kind == "whitening":
+        head = nn.Linear(features, features)
+        head.load_state_dict({"weight": torch.eye(features), "bias": torch.zeros(features)})
+        return head
+    return nn.Identity()

@@ -1,0 +1,1 @@
+"""Checking a data set before it is trained on."""

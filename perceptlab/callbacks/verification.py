@@ -1,0 +1,134 @@
+"""The protocols that score face `embedding`s: FVC, SVM identification and LFW's pairs."""
+
+from typing import Any
+
+import numpy as np
+from lightning import LightningModule, Trainer
+
+from perceptlab.callbacks.report import Report
+from perceptlab.callbacks.scorer import Rows, Scorer
+from perceptlab.callbacks.verification_plots import error_plots
+from perceptlab.console import say
+from perceptlab.data.lfw_pairs import locate, read_pairs
+from perceptlab.data.people import person_key
+from perceptlab.metrics.identification import likeness_to_own_person, svm_hits, unit
+from perceptlab.metrics.intervals import mean_with_interval, with_interval
+from perceptlab.metrics.verification import Comparisons, cross_validated_hits
+
+FARS = (0.1, 0.01, 0.001, 0.0001)
+VALIDATION_GALLERY = 2000  # about the most photos that validation draws impostor pairs from
+
+
+class EmbeddingScorer(Scorer):
+    """A scorer of the step's `embedding`, before it is scaled to length 1."""
+
+    def measure(self, outputs: Rows) -> Rows:
+        return {"embedding": outputs["embedding"].float()}
+
+
+class Verification(EmbeddingScorer):
+    """Error rates by the FVC protocol. Validation sets the model's `threshold` to its equal error.
+
+    Validation pairs more than the first photos as impostors, which steadies that threshold.
+    """
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self._model: Any = pl_module
+
+    def score(self, rows: Rows, report: Report) -> dict[str, float]:
+        features, people = rows["embedding"].numpy(), np.array([s.label for s in report.samples])
+        count, testing = len(set(people)), report.split == "test"
+        if not 2 <= count < len(people):
+            say("The error rates are left out: they need two people, and two photos of one.")
+            return {}
+        impostor_photos = 1 if testing else max(1, VALIDATION_GALLERY // count)
+        comparisons = Comparisons.of(unit(features), people, impostor_photos)
+        curve = comparisons.curve
+        eer, threshold = curve.equal_error()
+        scores = with_interval("eer", eer, comparisons.resampled_eers())
+        scores |= {"eer_threshold": threshold, "d_prime": curve.d_prime(), "auc": curve.auc()}
+        for far in FARS:
+            if far * len(curve.impostor) >= 1:
+                scores[f"tar_at_far_{far:g}"] = curve.tar_at(far)
+        if not testing:
+            return scores
+
+        if (calibrated := self._model.threshold) is not None:
+            fmr, fnmr = curve.rates(np.array(calibrated))
+            scores |= {"threshold": calibrated, "fmr": float(fmr), "fnmr": float(fnmr)}
+        report.plot("errors", error_plots(curve))
+        likeness = likeness_to_own_person(features, people)
+        report.per_sample("faces", {"person": people.tolist(), "likeness": likeness.tolist()})
+        return scores | {
+            "genuine_pairs": len(curve.genuine),
+            "impostor_pairs": len(curve.impostor),
+            "people": count,
+            "people_trained_on": self._count_known(set(people)),
+        }
+
+    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        super().on_validation_epoch_end(trainer, pl_module)
+        self._model.threshold = self.results.get("val/eer_threshold", self._model.threshold)
+
+    def _count_known(self, people: set[str]) -> int:
+        trained_on = set(map(person_key, self._model.hparams["people"]))
+        known = sorted(name for name in people if person_key(name) in trained_on)
+        if known:
+            say(
+                f"Warning: the model was trained on {len(known)} of these {len(people)} people "
+                f"({', '.join(known[:3])}), so the scores flatter it."
+            )
+        return len(known)
+
+
+class SvmIdentification(EmbeddingScorer):
+    """How often an SVM names the person in a held-out photo.
+
+    Args:
+        people: The most people to tell apart, since an SVM's cost grows with their square.
+    """
+
+    splits = ("test",)
+
+    def __init__(self, people: int = 200) -> None:
+        super().__init__()
+        self.people = people
+
+    def score(self, rows: Rows, report: Report) -> dict[str, float]:
+        people = np.array([sample.label for sample in report.samples])
+        tried, hits = svm_hits(rows["embedding"].numpy(), people, self.people)
+        if not hits:
+            return {}
+        columns = {"sample": [report.samples[i].name for i in tried]}
+        report.table(
+            "svm", columns | {k: v.astype(int).tolist() for k, v in hits.items()}, private=True
+        )
+        scores = mean_with_interval("svm_accuracy", hits["svm_accuracy"], people[tried])
+        scores |= {name: float(hit.mean()) for name, hit in hits.items()}
+        return scores | {"svm_people": len(set(people[tried]))}
+
+
+class PairsAccuracy(EmbeddingScorer):
+    """LFW's accuracy on the data module's `pairs`, with each threshold from the other folds."""
+
+    splits = ("test",)
+
+    def score(self, rows: Rows, report: Report) -> dict[str, float]:
+        path = getattr(report.data, "pairs", None)
+        if not (path and report.complete):
+            return {}
+        pairs, vectors = read_pairs(path), unit(rows["embedding"].numpy())
+        first, second = np.array(locate(pairs, report.samples, path)).T
+        cosines = np.einsum("ij,ij->i", vectors[first], vectors[second])
+        same = np.array([pair.first[0] == pair.second[0] for pair in pairs])
+        hits = cross_validated_hits(cosines, same, np.array([pair.fold for pair in pairs]))
+        names = np.array([sample.name for sample in report.samples])
+        columns = {
+            "first": names[first],
+            "second": names[second],
+            "same": same,
+            "cosine": cosines,
+            "right": hits,
+        }
+        report.table("pairs", {k: v.tolist() for k, v in columns.items()}, private=True)
+        return mean_with_interval("pairs_accuracy", hits, [pair.first[0] for pair in pairs])

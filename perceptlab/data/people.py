@@ -1,0 +1,86 @@
+"""Photos in one folder per person: finding, splitting and aligning them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from perceptlab.data.samples import Sample, split_of
+from perceptlab.errors import UserError, bullets
+from perceptlab.media.faces import FaceFinder, alignment, warp
+from perceptlab.media.files import find_files
+from perceptlab.media.images import IMAGE_SUFFIXES, read_image, resized
+from perceptlab.networks.weights import find_weights
+
+
+@dataclass(frozen=True)
+class FaceCrop:
+    """Decodes a photo as its subject's aligned face or, without a `margin`, as it is."""
+
+    size: int
+    margin: float | None
+    finder: FaceFinder | None = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        finder = None if self.margin is None else FaceFinder(find_weights("yunet"))
+        object.__setattr__(self, "finder", finder)
+
+    def __call__(self, sample: Sample) -> np.ndarray:
+        image = read_image(sample.files[0])
+        if self.finder is None or self.margin is None:
+            return resized(image, self.size)
+        face = self.finder.subject(image)
+        if face is None:
+            raise UserError(f"{sample.files[0]}: no face found")
+        return warp(image, alignment(face, self.size, self.margin), self.size)
+
+
+def person_key(name: str) -> str:
+    """A name as it is compared: without regard to case, or to spaces against underscores."""
+    return "_".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def find_people(root: Path) -> list[Sample]:
+    """Every photo below `root`, labelled with its folder's name, with photo 2 before photo 10."""
+    files = find_files(root, IMAGE_SUFFIXES)
+    if loose := [file for file in files if file.parent == root]:
+        raise UserError(
+            f"Photos go in one folder per person. These are in none:{bullets(loose, 5)}"
+        )
+    spelling: dict[str, str] = {}
+    homes: dict[tuple[str | None, str], Path] = {}
+    samples = []
+    for file in sorted(files, key=_natural):
+        person = spelling.setdefault(person_key(file.parent.name), file.parent.name)
+        sample = Sample(file.relative_to(root).as_posix(), (file,), person)
+        home = homes.setdefault((split_of(sample), person), file.parent.parent)
+        if home != file.parent.parent:
+            raise UserError(
+                f"{home / person} and {file.parent} would count as one person. "
+                f"Put each person's photos directly in one folder with a name of its own."
+            )
+        samples.append(sample)
+    return samples
+
+
+def by_person(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    """Each person's samples, in their order."""
+    people = defaultdict(list)
+    for sample in samples:
+        people[sample.label].append(sample)
+    return dict(people)
+
+
+def without_people(samples: Sequence[Sample], others: Iterable[Sample]) -> list[Sample]:
+    """The samples of the people who are not in `others`."""
+    taken = {sample.label for sample in others}
+    return [sample for sample in samples if sample.label not in taken]
+
+
+def _natural(file: Path) -> list[object]:
+    parts = re.split(r"([0-9]+)", file.as_posix().casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]

@@ -1,0 +1,137 @@
+"""Finding faces with YuNet, and aligning them by their five landmarks."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from perceptlab.errors import UserError
+
+# ArcFace's places for the eyes, the nose and the corners of the mouth, in a square of side 1.
+TEMPLATE = np.array([[38.3, 51.7], [73.5, 51.5], [56.0, 71.7], [41.5, 92.4], [70.7, 92.2]]) / 112
+CONFIDENCE = 0.6
+SEARCH_SIZES = (192, 640, 1600)  # YuNet sees faces of about 10 to 300 px
+CLOSE_UP, LOOKS, OVERSHOOT = 96, 4, 1.5
+
+
+@dataclass(frozen=True)
+class Face:
+    """A face's box (left, top, width, height) and its five landmarks [5, 2], in pixels."""
+
+    box: np.ndarray
+    landmarks: np.ndarray
+
+
+class FaceFinder:
+    """YuNet, with one detector for each thread that uses it."""
+
+    def __init__(self, model: Path) -> None:
+        self._model = model
+        self._local = threading.local()
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return FaceFinder, (self._model,)
+
+    def subject(self, image: Image.Image) -> Face | None:
+        """The face that a photo is of: the one that is largest and nearest to its centre."""
+        for size in SEARCH_SIZES:
+            if faces := self.faces(image, size):
+                return self.refined(image, _most_prominent(faces, image.size))
+            if size >= 2 * max(image.size):
+                break
+        return None
+
+    def faces(self, image: Image.Image, size: int) -> list[Face]:
+        """All faces seen with the longer side at `size`, and a border for faces that fill it."""
+        scale, border = size / max(image.size), 48
+        width, height = (max(1, round(side * scale)) for side in image.size)
+        small = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2))
+        framed = np.pad(small, ((border, border), (border, border), (0, 0)))
+        return [
+            Face(
+                np.concatenate([face.box[:2] - border, face.box[2:]]) / scale,
+                (face.landmarks - border) / scale,
+            )
+            for face in self._detect(framed)
+        ]
+
+    def refined(self, image: Image.Image, face: Face) -> Face:
+        """Look again at the face alone, turning it until YuNet sees it upright.
+
+        YuNet's landmarks show only about a third of a head's tilt, so each turn goes further than
+        they say.
+        """
+        for look in range(LOOKS):
+            to_close_up = alignment(face, CLOSE_UP, margin=0.5)
+            expected = transformed(face.landmarks, to_close_up)
+            again = self._detect(warp(image, to_close_up, CLOSE_UP))
+            shifts = [np.linalg.norm(other.landmarks - expected, axis=1).mean() for other in again]
+            if not shifts or min(shifts) > CLOSE_UP / 8:
+                break
+            seen = again[int(np.argmin(shifts))]
+            tilt = -np.degrees(np.arctan2(*alignment(seen, 1, 0)[::-1, 0]))
+            further = OVERSHOOT * tilt if look < LOOKS - 1 else 0
+            turned = transformed(
+                seen.landmarks,
+                cv2.getRotationMatrix2D(seen.landmarks.mean(0).tolist(), -further, 1),
+            )
+            face = Face(face.box, transformed(turned, cv2.invertAffineTransform(to_close_up)))
+            if abs(tilt) < 0.5:
+                break
+        return face
+
+    def _detect(self, rgb: np.ndarray) -> list[Face]:
+        if not hasattr(self._local, "detector"):
+            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+            try:
+                self._local.detector = cv2.FaceDetectorYN.create(
+                    str(self._model), "", (32, 32), CONFIDENCE
+                )
+            except cv2.error as error:
+                raise UserError(f"{self._model} is not a YuNet model.") from error
+        self._local.detector.setInputSize(rgb.shape[1::-1])
+        _, rows = self._local.detector.detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+        return [Face(row[:4], row[4:14].reshape(5, 2)) for row in ([] if rows is None else rows)]
+
+
+def alignment(face: Face, size: int, margin: float) -> np.ndarray:
+    """The [2, 3] similarity that takes the landmarks nearest to the template.
+
+    `margin` widens the view by that share of ArcFace's crop, about the middle of the landmarks.
+    """
+    middle = TEMPLATE.mean(0)
+    goal = ((TEMPLATE - middle) / (1 + margin) + middle) * size
+    z, w = (points @ np.array([1, 1j]) for points in (face.landmarks, goal))
+    turn = np.vdot(z - z.mean(), w - w.mean()) / np.vdot(z - z.mean(), z - z.mean())
+    shift = w.mean() - turn * z.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def warp(
+    image: Image.Image, matrix: np.ndarray, size: int, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """The picture under a similarity, as uint8 [size, size, 3], without aliasing."""
+    factor = int(1 / np.hypot(*matrix[0, :2]))
+    if factor > 1:
+        image = image.reduce(factor)
+        centre = (factor - 1) / 2
+        matrix = matrix @ np.array([[factor, 0, centre], [0, factor, centre], [0, 0, 1]])
+    return cv2.warpAffine(
+        np.asarray(image), matrix, (size, size), flags=cv2.INTER_CUBIC, borderMode=border
+    )
+
+
+def transformed(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """[n, 2] points under a [2, 3] matrix."""
+    return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def _most_prominent(faces: list[Face], size: tuple[int, int]) -> Face:
+    def prominence(face: Face) -> float:
+        offset = (face.box[:2] + face.box[2:] / 2) / size - 0.5
+        return np.sqrt(face.box[2:].prod()) * np.exp(-8 * np.square(offset).sum())
+
+    return max(faces, key=prominence)

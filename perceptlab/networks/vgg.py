@@ -1,0 +1,49 @@
+"""VGG16 (Simonyan and Zisserman 2015), under the layer names of VGG-Face."""
+
+from torch import Tensor, nn
+
+BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels and convolutions
+
+
+class VGG16(nn.Sequential):
+    """The layers up to conv5_3 or, with `fc7`, up to that one. Each name includes its ReLU."""
+
+    def __init__(self, fc7: bool) -> None:
+        super().__init__()
+        inputs = 3
+        for block, (channels, convolutions) in enumerate(BLOCKS, 1):
+            for number in range(1, convolutions + 1):
+                self._add(f"conv{block}_{number}", nn.Conv2d(inputs, channels, 3, padding=1))
+                inputs = channels
+            if block < 5 or fc7:
+                self.add_module(f"pool{block}", nn.MaxPool2d(2))
+        if fc7:
+            self.add_module("grid", nn.AdaptiveAvgPool2d(7))
+        self.add_module("flatten", nn.Flatten())
+        if fc7:
+            self._add("fc6", nn.Linear(512 * 7 * 7, 4096))
+            self._add("fc7", nn.Linear(4096, 4096))
+
+    def own_state(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The weights of these layers, from a file of VGG-Face's, torchvision's or timm's."""
+        ours = self.state_dict()
+        if "conv1_1.weight" in state:
+            return {key: value for key, value in state.items() if key in ours}
+        indices = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)
+        dense = ("pre_logits.fc1", "pre_logits.fc2")
+        if "classifier.0.weight" in state:
+            dense = ("classifier.0", "classifier.3")
+        layers = [*(f"features.{index}" for index in indices), *dense]
+        theirs = [f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")]
+        return {
+            key: state[name].flatten(1)
+            if ours[key].ndim == 2
+            else state[name]  # timm's are convolutions
+            for key, name in zip(ours, theirs, strict=False)
+            if name in state
+        }
+
+    def _add(self, name: str, layer: nn.Conv2d | nn.Linear) -> None:
+        nn.init.kaiming_normal_(layer.weight)
+        self.add_module(name, layer)
+        self.add_module(f"{name}_relu", nn.ReLU(inplace=True))

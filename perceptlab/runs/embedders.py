@@ -1,0 +1,42 @@
+"""Face embedders as users name them: public weights, a file of them, or a verifier run."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from torch import Tensor
+
+from perceptlab.errors import UserError
+from perceptlab.media.pixels import from_pixels
+from perceptlab.networks.backbones import face_backbone, with_mirror
+from perceptlab.networks.frozen import Frozen
+from perceptlab.networks.weights import find_weights
+from perceptlab.runs.building import saved_model
+from perceptlab.runs.parsing import parse_settings
+from perceptlab.runs.sources import model_config
+from perceptlab.storage import file_hash
+
+
+class FaceEmbedder:
+    """A frozen network from aligned faces, uint8 [B, H, W, 3], to their embeddings.
+
+    Attributes:
+        key: A hash of its weights, for caches.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._embed: Callable[[Tensor], Tensor]
+        path = Path(name).expanduser()
+        if path.is_dir() or path.suffix == ".ckpt":
+            config, checkpoint = model_config(name, trust=False)
+            model = checkpoint and saved_model(parse_settings(config, []), checkpoint)
+            if not (checkpoint and model and getattr(model, "embeds_faces", False)):
+                raise UserError(f"{name} is not a face verifier.")
+            path, self._embed = checkpoint.path, Frozen(model)
+        else:
+            path = find_weights(name)
+            self._embed = partial(with_mirror, Frozen(face_backbone(path)))
+        self.key = file_hash(path)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        return self._embed(from_pixels(pixels))
