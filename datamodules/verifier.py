@@ -36,7 +36,7 @@ class VerifierData(TaskData):
         self,
         size: int = 160,
         align: bool = True,
-        margin: float = 0.12,
+        margin: float = 0.0,
         pairs: str | None = None,
         **kwargs: Any,
     ) -> None:

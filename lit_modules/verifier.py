@@ -31,10 +31,11 @@ class Verifier(Task):
         people: The people it is trained on.
         size: The side of the face crops.
         margin: Their margin, or None if photos are not aligned.
-        backbone: `vgg16`, `vgg16-fc7`, `facenet`, or any timm model.
+        backbone: `vgg16`, `vgg16-pool4`, `vgg16-fc7`, `facenet`, or any timm model.
         weights: `vgg-face`, `facenet-vggface2`, `facenet-casia-webface`, `imagenet`, `random`, or
             a file.
         input_size: The side that the backbone sees. By default, that of its weights.
+        trim: The share of the crop that it does not see, on each side.
         subtract_image_mean: Centre each picture's colours on their own mean.
         train_from: The first layer to train, such as `conv4_1`; `head` freezes the whole backbone,
             and null none of it.
@@ -64,11 +65,12 @@ class Verifier(Task):
         backbone: str = "vgg16",
         weights: str = "vgg-face",
         input_size: int | None = None,
+        trim: float = 0.0,
         subtract_image_mean: bool = False,
         train_from: str | None = None,
         head: Literal["none", "whitening", "projection"] = "projection",
         dimensions: int = 512,
-        shrinkage: float = 3.0,
+        shrinkage: float = 30.0,
         mirror: bool = True,
         loss: Literal["arcface", "cosface"] = "cosface",
         loss_margin: float = 0.2,
@@ -120,7 +122,7 @@ class Verifier(Task):
         if self.frozen:
             embeddings = self._embed(batch, "train")
         else:
-            faces = resized(from_pixels(batch["data"]), self.input_size)
+            faces = self._view(from_pixels(batch["data"]))
             embeddings = self.head(
                 self.backbone(self.speed.laid_out(jitter(faces, options["augment"])))
             )
@@ -202,18 +204,18 @@ class Verifier(Task):
             return self.head(self._fixed[split][batch["id"]])
         return self(from_pixels(batch["data"]))
 
+    def _view(self, faces: Tensor) -> Tensor:
+        edge = round(self.hparams["trim"] * faces.shape[-1])
+        return resized(F.pad(faces, [-edge] * 4), self.input_size)
+
     def _features(self, faces: Tensor) -> Tensor:
-        faces = self.speed.laid_out(faces)
+        faces = self.speed.laid_out(self._view(faces))
         return with_mirror(self.backbone, faces) if self.hparams["mirror"] else self.backbone(faces)
 
     def _split_features(self, split: str) -> Tensor:
         network = self.backbone.network if isinstance(self.backbone, Frozen) else self.backbone
-        key = (
-            state_hash(network),
-            self.input_size,
-            self.hparams["mirror"],
-            network.subtract_image_mean,
-        )
+        view = [self.hparams[name] for name in ("trim", "mirror", "subtract_image_mean")]
+        key = state_hash(network), self.input_size, view
         return self.data.features(split, lambda x: self._features(from_pixels(x)), key, self.device)
 
 
@@ -221,7 +223,6 @@ def _head(kind: str, features: int, dimensions: int) -> nn.Module:
     if kind == "projection":
         return nn.Sequential(
             nn.LayerNorm(features, elementwise_affine=False),
-            nn.Dropout(0.2),
             nn.Linear(features, dimensions, bias=False),
             nn.BatchNorm1d(dimensions),
         )

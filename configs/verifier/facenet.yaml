@@ -3,12 +3,13 @@ base: verifier
 model:
   backbone: facenet
   weights: facenet-vggface2
+  input_size: 160
   train_from: head
   head: whitening
   teacher: null
   loss_margin: 0.35
-  lr: 0.0001
+  lr: 0.00001
 data:
   size: 160
 trainer:
-  max_epochs: 10
+  max_epochs: 5

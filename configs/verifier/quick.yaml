@@ -1,14 +1,16 @@
 # VGG16 from ImageNet, taught by FaceNet, in minutes on two cores.
 base: verifier
 model:
-  backbone: vgg16
+  backbone: vgg16-pool4
   weights: imagenet
-  input_size: 64
+  input_size: 48
+  trim: 0.08
+  train_from: conv3_1
   teacher: facenet-casia-webface
-  backbone_lr: 0.0001
+  lr: 0.002
+  backbone_lr: 0.0003
 data:
   size: 160
   batch_size: 32
 trainer:
-  max_epochs: 6
-  check_val_every_n_epoch: 2
+  max_epochs: 7

@@ -15,14 +15,15 @@ from perceptlab.networks.frozen import Normalise
 from perceptlab.networks.vgg import VGG16
 from perceptlab.networks.weights import WEIGHTS, describe_weights, load_into, load_tensors
 
-USUAL_WEIGHTS = {"vgg16": "vgg16", "vgg16-fc7": "vgg16", "facenet": "facenet-vggface2"}
+VGG_ENDS = {"vgg16": "pool5", "vgg16-pool4": "pool4", "vgg16-fc7": "fc7"}
+USUAL_WEIGHTS = {**dict.fromkeys(VGG_ENDS, "vgg16"), "facenet": "facenet-vggface2"}
 
 
 class Backbone(nn.Module):
     """Turns square RGB pictures of any size, in [-1, 1], into flat features.
 
     Args:
-        name: `vgg16` (to conv5_3), `vgg16-fc7`, `facenet`, or any timm model.
+        name: `vgg16` (to pool5), `vgg16-pool4`, `vgg16-fc7`, `facenet`, or any timm model.
         size: The side that pictures are resized to. By default, that of its usual weights.
         subtract_image_mean: Centre each picture's colours on their own mean, not the weights'.
         fixed_statistics: Keep batch norm statistics as they are, also while training.
@@ -125,8 +126,8 @@ def face_backbone(path: Path) -> Backbone:
 def _network(name: str) -> nn.Module:
     if name == "facenet":
         return FaceNet()
-    if name in USUAL_WEIGHTS:
-        return VGG16(fc7=name == "vgg16-fc7")
+    if name in VGG_ENDS:
+        return VGG16(VGG_ENDS[name])
     import timm
 
     return timm.create_model(name, num_classes=0)

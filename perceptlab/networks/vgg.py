@@ -1,28 +1,25 @@
 """VGG16 (Simonyan and Zisserman 2015), under the layer names of VGG-Face."""
 
+from collections.abc import Iterator
+
 from torch import Tensor, nn
 
 BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels and convolutions
 
 
 class VGG16(nn.Sequential):
-    """The layers up to conv5_3 or, with `fc7`, up to that one. Each name includes its ReLU."""
+    """The layers up to and including `last`, such as `pool4` or `fc7`, with a flat output."""
 
-    def __init__(self, fc7: bool) -> None:
+    def __init__(self, last: str) -> None:
         super().__init__()
-        inputs = 3
-        for block, (channels, convolutions) in enumerate(BLOCKS, 1):
-            for number in range(1, convolutions + 1):
-                self._add(f"conv{block}_{number}", nn.Conv2d(inputs, channels, 3, padding=1))
-                inputs = channels
-            if block < 5 or fc7:
-                self.add_module(f"pool{block}", nn.MaxPool2d(2))
-        if fc7:
-            self.add_module("grid", nn.AdaptiveAvgPool2d(7))
-        self.add_module("flatten", nn.Flatten())
-        if fc7:
-            self._add("fc6", nn.Linear(512 * 7 * 7, 4096))
-            self._add("fc7", nn.Linear(4096, 4096))
+        for name, layer in _layers():
+            self.add_module(name, layer)
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+                self.add_module(f"{name}_relu", nn.ReLU(inplace=True))
+            if name == last:
+                break
+        self.add_module("output", nn.Flatten())
 
     def own_state(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
         """The weights of these layers, from a file of VGG-Face's, torchvision's or timm's."""
@@ -43,7 +40,14 @@ class VGG16(nn.Sequential):
             if name in state
         }
 
-    def _add(self, name: str, layer: nn.Conv2d | nn.Linear) -> None:
-        nn.init.kaiming_normal_(layer.weight)
-        self.add_module(name, layer)
-        self.add_module(f"{name}_relu", nn.ReLU(inplace=True))
+
+def _layers() -> Iterator[tuple[str, nn.Module]]:
+    inputs = 3
+    for block, (channels, convolutions) in enumerate(BLOCKS, 1):
+        for number in range(1, convolutions + 1):
+            yield f"conv{block}_{number}", nn.Conv2d(inputs, channels, 3, padding=1)
+            inputs = channels
+        yield f"pool{block}", nn.MaxPool2d(2)
+    yield "flatten", nn.Sequential(nn.AdaptiveAvgPool2d(7), nn.Flatten())
+    yield "fc6", nn.Linear(512 * 7 * 7, 4096)
+    yield "fc7", nn.Linear(4096, 4096)
