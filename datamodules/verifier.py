@@ -42,8 +42,7 @@ class VerifierData(TaskData):
     ) -> None:
         super().__init__(**kwargs)
         self.size = size
-        drawings = self.demo and not self.root
-        self.margin = margin if align and not drawings else None
+        self.margin = margin if align and not self.generated else None
         self.pairs = Path(pairs).expanduser() if pairs else None
 
     @property

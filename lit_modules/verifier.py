@@ -1,6 +1,5 @@
 """Face verification: an embedding whose cosine says whether two photos show one person."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -16,12 +15,12 @@ from perceptlab.errors import UserError
 from perceptlab.inference.embedding import embed_files, write_verdict
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import from_pixels
-from perceptlab.networks.backbones import Backbone, resized, weights_name, with_mirror
+from perceptlab.networks.backbones import Backbone, prepared, resized, trained_layers, with_mirror
 from perceptlab.networks.frozen import Frozen
 from perceptlab.networks.margins import class_means, margin_loss, whitening
-from perceptlab.networks.weights import describe_weights, find_weights, state_hash
+from perceptlab.networks.weights import state_hash
 from perceptlab.runs.embedders import FaceEmbedder
-from perceptlab.runs.task import Task
+from perceptlab.runs.task import Task, one_cycle
 
 
 class Verifier(Task):
@@ -82,30 +81,12 @@ class Verifier(Task):
         _weights_hash: str | None = None,
     ) -> None:
         super().__init__()
-        weights, self.frozen = weights_name(backbone, weights), train_from == "head"
-        network = Backbone(
-            backbone,
-            input_size,
-            subtract_image_mean,
-            fixed_statistics=self.frozen or weights != "random",
-        )
-        by_name = self.frozen and bool(describe_weights(weights))  # and so left out of checkpoints
-        if weights != "random" and (by_name or not _weights_hash):
-            network.load(find_weights(weights))
-            if _weights_hash not in (None, found := state_hash(network)):
-                raise UserError(
-                    f"{find_weights(weights)} is not the {weights} this model was trained on."
-                )
-            _weights_hash = found
+        network = Backbone(backbone, input_size, subtract_image_mean)
+        self.backbone, _weights_hash = prepared(network, weights, train_from, _weights_hash)
         self.save_hyperparameters()
+        self.frozen = train_from == "head"
         self.pretrained = weights != "random" and head != "projection"
-        if self.frozen:
-            network.requires_grad_(False)
-        elif train_from:
-            network.freeze_before(train_from)
-
         features, self.input_size = network.count_features(), network.size
-        self.backbone = Frozen(network) if by_name else network
         self.head = _head(head, features, dimensions)
         length = dimensions if head == "projection" else features
         self.centres = nn.Parameter(F.normalize(torch.randn(len(people), length)))
@@ -142,14 +123,12 @@ class Verifier(Task):
         return {"embedding": self._embed(batch, "test" if self.trainer.testing else "val")}
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        groups: list[dict[str, Any]] = [{"params": [*self.head.parameters(), self.centres]}]
-        if isinstance(self.backbone, nn.Module) and not self.frozen:
-            trained = [p for p in self.backbone.parameters() if p.requires_grad]
-            groups.insert(0, {"params": trained, "lr": self.hparams["backbone_lr"]})
-        return self.adam(groups, self.hparams["lr"])
+        trunk = trained_layers(self.backbone, self.hparams["backbone_lr"])
+        head = {"params": [*self.head.parameters(), self.centres]}
+        return self.adam([trunk, head], self.hparams["lr"])
 
     def schedule(self, progress: float) -> float:
-        return min(0.01 + 10 * progress, (1 + math.cos(math.pi * progress)) / 2)
+        return one_cycle(progress)
 
     def on_train_start(self) -> None:
         """Compute what never changes and, before the first step, start the head from it."""

@@ -29,6 +29,7 @@ def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, caps
             overlay[part] = demo[part]["init_args"] | recipe[part]["init_args"] | overlay[part]
     for name_of_weights in {"weights", "teacher"} & overlay["model"].keys():
         overlay["model"][name_of_weights] = demo["model"]["init_args"][name_of_weights]
+    overlay["needs"] = demo.get("needs", {})
     Path("overlay.yaml").write_text(yaml.safe_dump(overlay))
     model = import_class(recipe["model"]["class_path"], Task)
     command = "evaluate" if model.training_step is Task.training_step else "train"

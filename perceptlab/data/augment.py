@@ -19,7 +19,10 @@ def crop_and_flip(images: Tensor, size: int, flip: bool) -> Tensor:
 
 
 def jitter(images: Tensor, strength: float) -> Tensor:
-    """Mirror half of [B, 3, H, W], and vary their pose and lighting a little at `strength` 1."""
+    """Mirror half of [B, 3, H, W], and vary their pose and lighting a little at `strength` 1.
+
+    Pictures that are stacked along the channels are changed alike.
+    """
     count, device = len(images), images.device
 
     def noise(reach: float, *shape: int) -> Tensor:
@@ -30,4 +33,5 @@ def jitter(images: Tensor, strength: float) -> Tensor:
         affine[:, 0] *= 2 * torch.randint(2, (count, 1), device=device) - 1
         grid = F.affine_grid(affine, list(images.shape), align_corners=False)
         moved = F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False)
-    return moved * (1 + noise(0.2, 1, 1, 1)) + noise(0.15, 1, 1, 1) + noise(0.05, 3, 1, 1)
+    tint = noise(0.05, 3, 1, 1).repeat(1, images.shape[1] // 3, 1, 1)
+    return moved * (1 + noise(0.2, 1, 1, 1)) + noise(0.15, 1, 1, 1) + tint

@@ -5,6 +5,7 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from lightning import LightningDataModule
@@ -55,6 +56,7 @@ class TaskData(LightningDataModule, ABC):
             raise UserError("--data.batch_size and --data.eval_batch_size must be at least 1.")
         self.root, self.workers, self.skip_broken, self.demo = root, workers, skip_broken, demo
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
+        self.generated = demo and not root
         self.cache = cache_folder()
         self.splits: dict[str, Decoded] = {}
 
@@ -78,6 +80,10 @@ class TaskData(LightningDataModule, ABC):
         """Turn a batch of `id`, `data` and `label` into the model's input, and augment it."""
         return batch
 
+    def dataset(self, split: str) -> Any:
+        """What the loader indexes by a batch of positions. Evaluation keeps the samples' order."""
+        return self.splits[split]
+
     def few(self, samples: list[Sample], count: int) -> list[Sample]:
         """The samples of a split that a smoke test uses."""
         return samples[:count]
@@ -89,7 +95,7 @@ class TaskData(LightningDataModule, ABC):
     @property
     def shareable(self) -> bool:
         """Whether the data is known to show no real person and nothing of the user's."""
-        return self.demo and not self.root
+        return self.generated
 
     def folder(self) -> Path:
         """The user's folder, or else the demo data or the download."""
@@ -158,8 +164,9 @@ class TaskData(LightningDataModule, ABC):
 
     def _loader(self, split: str) -> DataLoader[Batch]:
         trainer, training = self.trainer, split == "train"
+        dataset = self.dataset(split)
         batches = Batches(
-            len(self.splits[split]),
+            len(dataset),
             self.batch_size if training else self.eval_batch_size,
             shuffle=training,
             seed=int(os.environ.get("PL_GLOBAL_SEED", "0")),
@@ -170,7 +177,7 @@ class TaskData(LightningDataModule, ABC):
         if workers is None:
             workers = 0 if self.speed.fast else min(4, torch.get_num_threads() - 1)
         return DataLoader(
-            self.splits[split],
+            dataset,
             sampler=batches,
             batch_size=None,
             num_workers=workers,

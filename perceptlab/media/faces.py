@@ -37,12 +37,22 @@ class FaceFinder:
 
     def subject(self, image: Image.Image) -> Face | None:
         """The face that a photo is of: the one that is largest and nearest to its centre."""
-        for size in SEARCH_SIZES:
+        for size in _search_sizes(image):
             if faces := self.faces(image, size):
                 return self.refined(image, _most_prominent(faces, image.size))
-            if size >= 2 * max(image.size):
-                break
         return None
+
+    def everyone(self, image: Image.Image) -> list[Face]:
+        """Every face in a photo, of any size, once."""
+        found: list[Face] = []
+        for size in _search_sizes(image):
+            for face in self.faces(image, size):
+                centre = face.landmarks.mean(0)
+                if not any(
+                    (abs(centre - f.box[:2] - f.box[2:] / 2) < f.box[2:] / 2).all() for f in found
+                ):
+                    found.append(face)
+        return [self.refined(image, face) for face in found]
 
     def faces(self, image: Image.Image, size: int) -> list[Face]:
         """All faces seen with the longer side at `size`, and a border for faces that fill it."""
@@ -127,6 +137,11 @@ def warp(
 def transformed(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """[n, 2] points under a [2, 3] matrix."""
     return points @ matrix[:, :2].T + matrix[:, 2]
+
+
+def _search_sizes(image: Image.Image) -> tuple[int, ...]:
+    """The sizes to look at, up to the first that doubles the photo."""
+    return SEARCH_SIZES[: 1 + sum(size < 2 * max(image.size) for size in SEARCH_SIZES)]
 
 
 def _most_prominent(faces: list[Face], size: tuple[int, int]) -> Face:

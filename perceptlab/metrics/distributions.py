@@ -6,23 +6,31 @@ from torch import Tensor
 BLOCK = 1024  # rows of a kernel matrix in memory at once
 
 
-def kid_shares(fake: Tensor, real: Tensor) -> Tensor:
-    """Each pair's share in the kernel distance of Binkowski et al. (2018), for two [n, d] sets.
+def kid(fake: Tensor, real: Tensor) -> float:
+    """The kernel distance of Binkowski et al. (2018) between whole sets, [n, d] and [m, d]."""
+    return float(_witness(fake, real).mean() + _witness(real, fake).mean())
 
-    The shares' mean is the unbiased estimate on the whole sets. They are scaled as jackknife
-    pseudo-values, so that resampling them gives the estimate's spread.
+
+def kid_shares(fake: Tensor, real: Tensor) -> Tensor:
+    """Each pair's share in the `kid` of two sets of one size. The shares' mean is that distance.
+
+    They are scaled as jackknife pseudo-values, so that resampling them gives its spread.
     """
-    fake, real, n = fake.double(), real.double(), len(fake)
+    shares = _witness(fake, real) + _witness(real, fake)
+    return 2 * shares - shares.mean()
+
+
+def _witness(own: Tensor, other: Tensor) -> Tensor:
+    """How much more like the rest of its own set each vector is than like the other set."""
+    own, other = own.double(), other.double()
 
     def kernel(products: Tensor) -> Tensor:
-        return (products / fake.shape[1] + 1) ** 3
+        return (products / own.shape[1] + 1) ** 3
 
-    def sums(x: Tensor, y: Tensor) -> Tensor:
-        return torch.cat([kernel(block @ y.T).sum(1) for block in x.split(BLOCK)])
+    def sums(vectors: Tensor) -> Tensor:
+        return torch.cat([kernel(block @ vectors.T).sum(1) for block in own.split(BLOCK)])
 
-    within = sum(sums(x, x) - kernel(x.square().sum(1)) for x in (fake, real)) / (n - 1)
-    shares = within - (sums(fake, real) + sums(real, fake)) / n
-    return 2 * shares - shares.mean()
+    return (sums(own) - kernel(own.square().sum(1))) / (len(own) - 1) - sums(other) / len(other)
 
 
 def frechet_distance(fake: Tensor, real: Tensor) -> float:

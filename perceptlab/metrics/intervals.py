@@ -1,5 +1,7 @@
 """Bootstrap confidence intervals."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,16 +10,22 @@ RESAMPLES = 1000
 
 def with_interval(key: str, value: float, resampled: ArrayLike) -> dict[str, float]:
     """A value as `KEY`, with the central 95% of its resampled values as `KEY_lo` and `KEY_hi`."""
-    low, high = np.quantile(np.asarray(resampled), [0.025, 0.975])
+    low, high = np.nanquantile(np.asarray(resampled), [0.025, 0.975])
     return {key: float(value), f"{key}_lo": float(low), f"{key}_hi": float(high)}
+
+
+def resampled_weights(groups: ArrayLike) -> Iterator[np.ndarray]:
+    """How often each item is drawn in seeded resamples of whole groups, such as people."""
+    names, group = np.unique(groups, return_inverse=True)
+    rng, count = np.random.default_rng(0), len(names)
+    for _ in range(RESAMPLES):
+        yield np.bincount(rng.integers(count, size=count), minlength=count)[group]
 
 
 def mean_with_interval(
     key: str, values: ArrayLike, groups: ArrayLike | None = None
 ) -> dict[str, float]:
-    """A mean, with its seeded interval. `groups`, such as people, are drawn whole."""
+    """A mean with its interval. Without `groups`, the values are independent."""
     array = np.asarray(values, np.float64)
-    group = np.arange(len(array)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    sums, sizes, rng = np.bincount(group, array), np.bincount(group), np.random.default_rng(0)
-    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    return with_interval(key, array.mean(), [sums[d].sum() / sizes[d].sum() for d in draws])
+    draws = resampled_weights(np.arange(len(array)) if groups is None else groups)
+    return with_interval(key, array.mean(), [(array * draw).sum() / draw.sum() for draw in draws])

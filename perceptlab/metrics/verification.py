@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perceptlab.metrics.intervals import RESAMPLES
+from perceptlab.metrics.intervals import resampled_weights
 
 
 class ErrorCurve:
@@ -85,7 +85,7 @@ class Comparisons:
         ranks = np.linspace(0, 1, 256)
         marks = [x[(ranks * (len(x) - 1)).astype(int)] for x in (curve.genuine, curve.impostor)]
         grid = np.union1d(np.concatenate(marks), curve.thresholds[-1:])
-        draws = np.random.default_rng(0).multinomial(people, np.full(people, 1 / people), RESAMPLES)
+        draws = np.array(list(resampled_weights(np.arange(people))))
 
         def rejected(scores: list[np.ndarray]) -> np.ndarray:
             counts = draws @ np.array([np.searchsorted(np.sort(x), grid) for x in scores], float)
@@ -118,8 +118,11 @@ def cross_validated_hits(scores: np.ndarray, same: np.ndarray, folds: np.ndarray
 
 
 def _crossing(fmr: np.ndarray, fnmr: np.ndarray, thresholds: np.ndarray) -> tuple[float, float]:
-    """Where a falling and a rising curve meet, joining their points by straight lines."""
+    """Where a falling and a rising curve meet, joining their points by straight lines.
+
+    The threshold lies midway between the two scores that they meet between.
+    """
     after = int(np.argmax(fnmr >= fmr))
     around = [after - 1, after]
     gaps = fnmr[around] - fmr[around]
-    return float(np.interp(0, gaps, fnmr[around])), float(np.interp(0, gaps, thresholds[around]))
+    return float(np.interp(0, gaps, fnmr[around])), float(thresholds[around].mean(dtype=float))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -11,11 +11,18 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from perceptlab.errors import UserError
 from perceptlab.networks.facenet import FaceNet
-from perceptlab.networks.frozen import Normalise
+from perceptlab.networks.frozen import Frozen, Normalise
 from perceptlab.networks.vgg import VGG16
-from perceptlab.networks.weights import WEIGHTS, describe_weights, load_into, load_tensors
+from perceptlab.networks.weights import (
+    WEIGHTS,
+    describe_weights,
+    find_weights,
+    load_into,
+    load_tensors,
+    state_hash,
+)
 
-VGG_ENDS = {"vgg16": "pool5", "vgg16-pool4": "pool4", "vgg16-fc7": "fc7"}
+VGG_ENDS = {"vgg16": "pool5", **{f"vgg16-{end}": end for end in ("pool3", "pool4", "fc7")}}
 USUAL_WEIGHTS = {**dict.fromkeys(VGG_ENDS, "vgg16"), "facenet": "facenet-vggface2"}
 
 
@@ -23,28 +30,23 @@ class Backbone(nn.Module):
     """Turns square RGB pictures of any size, in [-1, 1], into flat features.
 
     Args:
-        name: `vgg16` (to pool5), `vgg16-pool4`, `vgg16-fc7`, `facenet`, or any timm model.
+        name: `vgg16` (to pool5), `vgg16-pool3`, `-pool4` or `-fc7`, `facenet`, or any timm model.
         size: The side that pictures are resized to. By default, that of its usual weights.
         subtract_image_mean: Centre each picture's colours on their own mean, not the weights'.
-        fixed_statistics: Keep batch norm statistics as they are, also while training.
     """
 
     def __init__(
-        self,
-        name: str,
-        size: int | None = None,
-        subtract_image_mean: bool = False,
-        fixed_statistics: bool = True,
+        self, name: str, size: int | None = None, subtract_image_mean: bool = False
     ) -> None:
         super().__init__()
         usual = describe_weights(USUAL_WEIGHTS.get(name, name))
         if not usual:
             raise UserError(f"{name} is no timm model, and none of {', '.join(USUAL_WEIGHTS)}.")
         self.name, self.size = name, size or usual.size
-        self.subtract_image_mean, self.fixed_statistics = subtract_image_mean, fixed_statistics
+        self.subtract_image_mean = subtract_image_mean
+        self.fixed_statistics = False  # whether batch norm keeps its statistics while training
         self.normalise = Normalise(usual)
         self.network = _network(name)
-        self.train()
 
     def load(self, path: Path) -> None:
         """Take the weights in a file, and the preprocessing that goes with them."""
@@ -105,15 +107,37 @@ def with_mirror(network: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
     return (network(images) + network(images.flip(3))) / 2
 
 
-def weights_name(backbone: str, weights: str) -> str:
-    """The weights that `imagenet` stands for with a backbone. Any others are as they are."""
-    if weights != "imagenet":
-        return weights
-    if backbone == "facenet":
-        raise UserError(
-            "FaceNet has no ImageNet weights. Take facenet-vggface2 or facenet-casia-webface."
-        )
-    return USUAL_WEIGHTS.get(backbone, backbone)
+def prepared(
+    network: Backbone, weights: str, train_from: str | None, known_hash: str | None
+) -> tuple[Backbone | Frozen[Backbone], str | None]:
+    """Give a task's backbone its first weights, and freeze it up to the layer `train_from`.
+
+    A wholly frozen backbone with public weights comes back as `Frozen`, and so stays out of
+    checkpoints. The task keeps the returned hash of the weights among its hyperparameters, and
+    passes it as `known_hash` when it is restored: then only such weights are read again.
+    """
+    if weights == "imagenet":
+        if network.name == "facenet":
+            raise UserError("FaceNet has no ImageNet weights. Take facenet-vggface2 instead.")
+        weights = USUAL_WEIGHTS.get(network.name, network.name)
+    frozen = train_from == "head"
+    by_name = frozen and bool(describe_weights(weights))
+    if weights != "random" and (by_name or not known_hash):
+        network.load(path := find_weights(weights))
+        if known_hash not in (None, found := state_hash(network)):
+            raise UserError(f"{path} is not the {weights} this model was trained on.")
+        known_hash = found
+    network.fixed_statistics = frozen or weights != "random"
+    network.train().requires_grad_(not frozen)
+    if train_from and not frozen:
+        network.freeze_before(train_from)
+    return Frozen(network) if by_name else network, known_hash
+
+
+def trained_layers(backbone: Backbone | Frozen[Backbone], lr: float) -> dict[str, Any]:
+    """The optimiser's group for what `prepared` has left to train, which may be nothing."""
+    parameters = [] if isinstance(backbone, Frozen) else backbone.parameters()
+    return {"params": [parameter for parameter in parameters if parameter.requires_grad], "lr": lr}
 
 
 def face_backbone(path: Path) -> Backbone:

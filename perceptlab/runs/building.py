@@ -41,12 +41,12 @@ def build_data(settings: Settings) -> TaskData:
     return data
 
 
-def new_model(settings: Settings, data: TaskData) -> Task:
-    """The recipe's model, with seeded or pretrained weights."""
+def new_model(settings: Settings, data: TaskData, **stages: str) -> Task:
+    """The recipe's model, with seeded or pretrained weights and the runs that it needs."""
     cls = import_class(settings.model.class_path, Task)
     seed_everything(settings.seed_everything, verbose=False)
     facts = {name: getattr(data, name) for name in cls.from_data}
-    model = cls(**typed_arguments(cls, settings.model.init_args), **facts)
+    model = cls(**typed_arguments(cls, settings.model.init_args | stages), **facts)
     model.speed = data.speed
     return model
 

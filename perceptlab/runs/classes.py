@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from perceptlab.errors import UserError
-from perceptlab.runs.recipes import Config, flatten
+from perceptlab.runs.recipes import Config, flatten, recipe_names
 
 T = TypeVar("T")
 
@@ -48,6 +48,9 @@ def check_stored(config: Config, source: Path) -> None:
     """Refuse settings from a checkpoint or a run folder that would import a stranger's code."""
     if not isinstance(config.get("trainer", {}), dict):
         raise UserError(f"The trainer settings in {source} are damaged.")
+    for key, recipe in flatten(config).items():
+        if key.startswith("needs") and recipe not in recipe_names():
+            raise UserError(f"{source} needs the recipe {recipe}. If you trust it, pass --trust.")
     for path in _named_classes(config):
         if not _is_known(path):
             raise UserError(

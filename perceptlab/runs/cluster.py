@@ -42,3 +42,10 @@ def led_by_first_process(trainer: Trainer) -> Iterator[None]:
         while children:  # taken off the list first, or Lightning's watcher would kill us in turn
             children.pop().kill()
         raise
+
+
+def first_process_says(trainer: Trainer, text: str) -> str:
+    """Share some text before any fitting or testing, starting the other processes if need be."""
+    if trainer.strategy.launcher:
+        trainer.strategy.launcher.launch(trainer.strategy.setup_environment, trainer=trainer)
+    return trainer.strategy.broadcast(text)

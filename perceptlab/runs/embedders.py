@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from torch import Tensor
 
@@ -11,6 +10,7 @@ from perceptlab.media.pixels import from_pixels
 from perceptlab.networks.backbones import face_backbone, with_mirror
 from perceptlab.networks.frozen import Frozen
 from perceptlab.networks.weights import find_weights
+from perceptlab.runs.borrowing import is_run
 from perceptlab.runs.building import saved_model
 from perceptlab.runs.parsing import parse_settings
 from perceptlab.runs.sources import model_config
@@ -26,8 +26,7 @@ class FaceEmbedder:
 
     def __init__(self, name: str) -> None:
         self._embed: Callable[[Tensor], Tensor]
-        path = Path(name).expanduser()
-        if path.is_dir() or path.suffix == ".ckpt":
+        if is_run(name):
             config, checkpoint = model_config(name, trust=False)
             model = checkpoint and saved_model(parse_settings(config, []), checkpoint)
             if not (checkpoint and model and getattr(model, "embeds_faces", False)):

@@ -67,7 +67,9 @@ class RunFolder:
             try:
                 yield
             except UserError:
-                if new and not any(path.exists() for path in taken[1:]):
+                if new and not any(
+                    path.exists() for path in [*taken[1:], *self.path.glob("*/*.ckpt")]
+                ):
                     self.config.unlink(missing_ok=True)
                 raise
         finally:

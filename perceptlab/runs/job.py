@@ -54,9 +54,9 @@ class Job:
         with ExitStack() as stack:
             stack.enter_context(led_by_first_process(self.trainer))
             if self.trainer.fast_dev_run:
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                self.folder.move_to(scratch)
-                self.data.cache = scratch
+                self.data.cache = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                if not self.about.get("stage_of"):  # a stage is inside its run's temporary folder
+                    self.folder.move_to(self.data.cache)
                 say("Run      fast_dev_run: nothing is kept or uploaded")
             elif self.writes:
                 if numbered:

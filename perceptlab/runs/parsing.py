@@ -58,6 +58,9 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
         _add_arguments(parser, cls, key, skip=getattr(cls, "from_data", ()))
         config |= {f"{key}.{name}": value for name, value in part["init_args"].items()}
     _add_trainer_arguments(parser, "trainer")
+    for name in config.get("needs") or config.pop("needs", None) or ():
+        about = f"The recipe that is trained first, unless --model.{name} names a run."
+        parser.add_argument(f"--needs.{name}", type=str, help=about)
 
     known = {action.dest for action in parser._actions}
     for word in arguments:
@@ -74,6 +77,7 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
     except argparse.ArgumentError as error:
         raise UserError(_brief(error)) from error
 
+    values.setdefault("needs", {})
     named = values.pop("callbacks", {})
     values |= {f"callbacks.{name}": init_args for name, init_args in named.items()}
     built = {

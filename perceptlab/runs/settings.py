@@ -48,9 +48,14 @@ class Options:
 
 @dataclass(kw_only=True)
 class Settings(Options):
-    """The options, with the recipe's name and the parts that it is made of."""
+    """The options, with the recipe's name and the parts that it is made of.
+
+    Attributes:
+        needs: Options of the model that take a finished run, and the recipe that trains each.
+    """
 
     recipe: str
+    needs: dict[str, str]
     model: Component
     data: Component
     callbacks: dict[str, Component]

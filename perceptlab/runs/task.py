@@ -1,5 +1,6 @@
 """The base class of every task's LightningModule."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -82,3 +83,8 @@ class Task(LightningModule):
 
     def test_step(self, batch: Any, batch_idx: int) -> Any:
         return self.validation_step(batch, batch_idx)
+
+
+def one_cycle(progress: float) -> float:
+    """A schedule that warms up over the first tenth of training, then falls along a cosine."""
+    return min(0.01 + 10 * progress, (1 + math.cos(math.pi * progress)) / 2)

@@ -14,6 +14,7 @@ from perceptlab.errors import Halt, UserError
 from perceptlab.runs.building import build_data, build_trainer, new_model, saved_model
 from perceptlab.runs.checkpoints import Checkpoint, Record, RunIO
 from perceptlab.runs.classes import import_class
+from perceptlab.runs.cluster import first_process_says
 from perceptlab.runs.folder import RunFolder
 from perceptlab.runs.job import Job, command_line
 from perceptlab.runs.keeper import Keeper
@@ -22,6 +23,7 @@ from perceptlab.runs.meter import Meter
 from perceptlab.runs.recipes import flatten
 from perceptlab.runs.settings import Settings
 from perceptlab.runs.signals import StopRequest
+from perceptlab.runs.stages import stage_settings
 from perceptlab.runs.task import Task
 
 CHANGEABLE_ON_RESUME = {
@@ -53,14 +55,14 @@ def start(settings: Settings, out: Path | None) -> None:
     _train(settings, folder, Record(secrets.token_hex(4), {}), None, new=True, numbered=not out)
 
 
-def resume(folder: RunFolder, settings: Settings, run_id: str) -> None:
+def resume(folder: RunFolder, settings: Settings, run_id: str, stage_of: str | None = None) -> None:
     """Continue a run from its last checkpoint, or from the start if it never took a step."""
     if not folder.last.exists():
         if folder.history.exists() or folder.best.exists():
             raise UserError(
                 f"{folder.last} is missing. Start a new run with --init_from {folder.path}."
             )
-        return _train(settings, folder, Record(run_id, {}), None, new=False)
+        return _train(settings, folder, Record(run_id, {}), None, new=False, stage_of=stage_of)
     last = Checkpoint.read(folder.last)
     before, now = flatten(last.record.settings), flatten(settings.as_config())
     for key, value in before.items():
@@ -71,7 +73,14 @@ def resume(folder: RunFolder, settings: Settings, run_id: str) -> None:
             )
     # best.ckpt may be newer than last.ckpt, so it alone knows the score to beat.
     best = Checkpoint.read(folder.best).record.best if folder.best.exists() else {}
-    _train(settings, folder, Record(run_id, {}, last.record.fingerprints, best), last, new=False)
+    _train(
+        settings,
+        folder,
+        Record(run_id, {}, last.record.fingerprints, best),
+        last,
+        new=False,
+        stage_of=stage_of,
+    )
 
 
 def _train(
@@ -81,12 +90,14 @@ def _train(
     last: Checkpoint | None,
     new: bool,
     numbered: bool = False,
+    stage_of: str | None = None,
 ) -> None:
     stop, meter = StopRequest(), Meter()
     keeper = Keeper(folder, settings, record, stop, meter)
     trainer = build_trainer(settings, [meter, keeper], RunIO(record))
     make_resumable(trainer, settings.seed_everything, keeper.between_steps)
-    job = Job(settings, record, trainer, build_data(settings), folder, {"job": "train"})
+    about = {"job": "train", "stage_of": stage_of} if stage_of else {"job": "train"}
+    job = Job(settings, record, trainer, build_data(settings), folder, about)
 
     with stop.listening(), job.opened(new, numbered):
         fingerprints = job.load_data(SPLITS)
@@ -109,7 +120,9 @@ def _train(
                 raise UserError(str(error)) from error
             except Halt as halt:
                 if stop.number or halt.status > 128:
-                    again = command_line("train", "--resume", folder.path)
+                    again = command_line(
+                        "train", "--resume", folder.path.parent if stage_of else folder.path
+                    )
                     raise Halt(f"{halt} Continue with: {again}", halt.status) from None
                 raise
             if not meter.samples:
@@ -120,15 +133,35 @@ def _train(
                 model.load_state_dict(best.content["state_dict"])
                 say(f"Scoring {best.path.name}, from step {best.content['global_step']}")
             job.score(model, {"train/samples_per_second": meter.samples_per_second})
-    if job.writes:
+    if job.writes and not stage_of:
         say(f"Results and pictures are in {folder.path}. Next:")
         say(f"  {command_line('evaluate', folder.path, '--on', 'DATA')}")
         say(f"  {command_line('predict', folder.path, 'FILES', '--out', 'predictions')}")
 
 
 def _first_model(job: Job) -> Task:
-    model = new_model(job.settings, job.data)
+    model = new_model(job.settings, job.data, **_train_stages(job))
     if job.settings.init_from:
         source = Checkpoint.read(Path(job.settings.init_from))
         model.start_from(source.content["state_dict"], source.path)
     return model
+
+
+def _train_stages(job: Job) -> dict[str, str]:
+    """Finish, in sub-folders, each run that the recipe needs and was not given."""
+    main = job.settings
+    needs = {name: recipe for name, recipe in main.needs.items() if not main.model.init_args[name]}
+    if not needs:
+        return {}
+    home = Path(first_process_says(job.trainer, str(job.folder.path)))
+    stages = {
+        name: stage_settings(main, recipe, f"{main.name or home.name}/{name}")
+        for name, recipe in needs.items()
+    }
+    for name, settings in stages.items():
+        folder = RunFolder(home / name)
+        if not folder.metrics.exists():
+            say(f"\nFirst the {name}, with the recipe {settings.recipe}")
+            resume(folder, settings, f"{job.record.id}-{name}", stage_of=job.record.id)
+    say(f"Now {main.recipe} itself")
+    return {name: str(home / name) for name in needs}

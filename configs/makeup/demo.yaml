@@ -1,0 +1,18 @@
+# Seconds, on drawn faces, with no download.
+base: makeup
+needs:
+  critics: critics/demo
+  judge: critics/demo
+model:
+  width: 8
+  critic_width: 4
+  lr: 0.005
+  average: 0.7
+data:
+  demo: true
+  size: 32
+callbacks:
+  identity: null
+  kid: null
+trainer:
+  max_epochs: 12

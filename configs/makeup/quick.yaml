@@ -1,0 +1,12 @@
+# From photos to a model in minutes on two cores.
+base: makeup
+needs:
+  critics: critics/quick
+model:
+  width: 16
+  critic_width: 16
+callbacks:
+  identity: {embedder: facenet-casia-webface}
+trainer:
+  max_epochs: 8
+  check_val_every_n_epoch: 2

@@ -1,0 +1,225 @@
+"""Makeup removal: WGAN-GP (Gulrajani et al. 2017), guided by three frozen critics."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils import get_total_norm
+
+from lit_modules.critics import Critics
+from perceptlab.data.augment import jitter
+from perceptlab.errors import UserError
+from perceptlab.inference.acceptance import VERDICTS, remove_until_accepted
+from perceptlab.inference.blending import retouch_files
+from perceptlab.media.faces import FaceFinder
+from perceptlab.media.images import IMAGE_SUFFIXES
+from perceptlab.media.pixels import to_pixels
+from perceptlab.networks.backbones import resized
+from perceptlab.networks.remover import Remover
+from perceptlab.networks.wasserstein import WassersteinCritic, gradient_penalty
+from perceptlab.networks.weights import find_weights
+from perceptlab.runs.adversarial import AdversarialTask
+from perceptlab.runs.borrowing import Borrowed
+
+CONTROLS = {
+    "copy": lambda faces: faces,
+    "blur": lambda faces: resized(resized(faces, faces.shape[-1] // 4), faces.shape[-1]),
+    "desaturate": lambda faces: faces.mean(1, keepdim=True).expand_as(faces),
+}
+
+
+class Makeup(AdversarialTask):
+    """A U-Net that gives back the same face, pose and expression, bare.
+
+    Args:
+        people: The people it is trained on.
+        size: The side of the aligned faces.
+        margin: Their margin, or None if photos are not aligned.
+        critics: A finished `critics` run. Without it, one is trained first.
+        judge: Another, which only scores the results. Without it, one is trained first.
+        width: The channels of the generator's first layer.
+        depth: How often it halves the picture.
+        residual: Draw only the change within the face, and compare with the paired photo only the
+            colours of eyes and lips. Otherwise draw the whole face, and compare all its pixels.
+        noise: Feed the generator noise instead of faces.
+        critic_width: The channels of the Wasserstein critic's first layer.
+        critic_steps: Its steps for each of the generator's. Each takes its own part of the batch.
+        penalty_weight: The weight of its gradient penalty.
+        wasserstein_weight: The weight of its score in the generator's loss.
+        bare_weight: That of critic A.
+        valid_weight: That of critic B.
+        identity_weight: That of critic C.
+        pair_weight: That of the distance to the paired bare photo.
+        keep_weight: That of changes outside the eyes and lips, and of any change to bare faces.
+        lr: The learning rate of both networks.
+        average: The decay of the running average of the generator's weights, which is the result.
+        most_passes: The limit of the acceptance loop.
+        control: Score one of these in place of the generator.
+    """
+
+    from_data = ("people", "size", "margin")
+    suffixes = IMAGE_SUFFIXES
+
+    def __init__(
+        self,
+        people: Sequence[str] = (),
+        size: int = 96,
+        margin: float | None = 0.0,
+        critics: str | None = None,
+        judge: str | None = None,
+        width: int = 32,
+        depth: int = 4,
+        residual: bool = True,
+        noise: bool = False,
+        critic_width: int = 32,
+        critic_steps: int = 1,
+        penalty_weight: float = 10.0,
+        wasserstein_weight: float = 0.1,
+        bare_weight: float = 0.1,
+        valid_weight: float = 0.05,
+        identity_weight: float = 2.0,
+        pair_weight: float = 5.0,
+        keep_weight: float = 10.0,
+        lr: float = 1e-3,
+        average: float = 0.99,
+        most_passes: int = 3,
+        control: Literal["copy", "blur", "desaturate"] | None = None,
+        _blueprints: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        sources = _blueprints or {"critics": critics, "judge": judge}
+        if not (sources["critics"] and sources["judge"]):
+            raise UserError("Name a trained makeup run, or give --model.critics and --model.judge.")
+        if size % 2 ** max(depth, 4) or min(most_passes, critic_steps) < 1:
+            raise UserError(
+                f"--data.size must be a multiple of {2 ** max(depth, 4)}, and "
+                f"--model.most_passes and --model.critic_steps at least 1."
+            )
+        self.critics, self.judge = (
+            Borrowed(Critics, sources[name]) for name in ("critics", "judge")
+        )
+        _blueprints = {"critics": self.critics.blueprint, "judge": self.judge.blueprint}
+        self.save_hyperparameters(ignore=["critics", "judge"])
+        self.generator = Remover(size, width, depth, residual)
+        self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.wasserstein = WassersteinCritic(size, critic_width)
+
+    def forward(self, faces: Tensor) -> dict[str, Tensor]:
+        """Run the acceptance loop on aligned faces, [B, 3, size, size] in [-1, 1]."""
+        options = self.hparams
+        generator = CONTROLS.get(options["control"], self.averaged)
+        source = self._noise_for(faces) if options["noise"] else faces
+        passes = 1 if options["noise"] else options["most_passes"]
+        return remove_until_accepted(
+            source, generator, self.critics, self.critics.model.thresholds, passes
+        )
+
+    def update(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        critic_optimizer, generator_optimizer = self.trainer.optimizers
+        options, critic = self.hparams, self.wasserstein
+        sources = torch.randn_like(batch["input"]) if options["noise"] else batch["input"]
+        parts = [
+            x.chunk(options["critic_steps"]) for x in (sources, batch["target"], batch["paired"])
+        ]
+
+        critic.requires_grad_(True)
+        for step, (faces, bare, paired) in enumerate(zip(*parts, strict=True), 1):  # noqa: B007
+            with torch.set_grad_enabled(
+                step == len(parts[0])
+            ):  # the generator learns from the last
+                outputs, unchanged = self._generate(faces, bare)
+            penalty, slope = gradient_penalty(critic, bare, outputs)
+            distance = critic(bare).float().mean() - critic(outputs.detach()).float().mean()
+            self.descend(critic_optimizer, options["penalty_weight"] * penalty - distance)
+
+        critic.requires_grad_(False)
+        losses = {
+            "wasserstein": -critic(outputs).float().mean(),
+            **self._critic_losses(outputs, faces),
+        }
+        if options["residual"]:
+            gaps = self.generator.colour_gaps(outputs, faces, bare)
+        else:
+            gaps = (outputs - bare).abs().mean((1, 2, 3))
+        losses["pair"] = (gaps * paired).mean()
+        if options["keep_weight"]:
+            losses["keep"] = self.generator.side_effects(outputs, faces) + F.l1_loss(
+                unchanged, bare
+            )
+        weighted = [options[f"{name}_weight"] * loss for name, loss in losses.items()]
+        self.descend(generator_optimizer, torch.stack(weighted).sum())
+        self._average()
+
+        norms = {
+            f"{name}_gradient": _gradient_norm(network)
+            for name, network in [("generator", self.generator), ("critic", critic)]
+        }
+        return {"distance": distance, "penalty": penalty, "slope": slope, **losses, **norms}
+
+    def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
+        result = self(batch["input"])
+        pictures = {"input": batch["input"], "output": result["output"], "target": batch["target"]}
+        pixels = {name: to_pixels(faces) for name, faces in pictures.items()}
+        return {**result, **pixels, "made_up": ~batch["bare"]}
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        networks = self.wasserstein, self.generator
+        return [
+            self.adam(net.parameters(), self.hparams["lr"], betas=(0.5, 0.9)) for net in networks
+        ]
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if missing := set(VERDICTS) - self.critics.model.thresholds.keys():
+            raise UserError(
+                f"These critics have no calibrated threshold for: {', '.join(missing)}."
+            )
+
+    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+        finder = None if self.hparams["margin"] is None else FaceFinder(find_weights("yunet"))
+        return retouch_files(files, out, finder, self, mask=(4 * self.averaged.face).clamp(max=1))
+
+    def _generate(self, faces: Tensor, bare: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs for made-up faces and, if a loss needs them, for bare ones."""
+        if not self.hparams["keep_weight"]:
+            return self.generator(faces), bare
+        outputs, unchanged = self.generator(torch.cat([faces, bare])).chunk(2)
+        return outputs, unchanged
+
+    def _critic_losses(self, outputs: Tensor, faces: Tensor) -> dict[str, Tensor]:
+        """The critics see input and output jittered alike, so no fixed pattern can fool them."""
+        if not any(self.hparams[f"{name}_weight"] for name in ("bare", "valid", "identity")):
+            return {}
+        both = jitter(torch.cat([outputs, faces], dim=1), strength=0.5)
+        after, before = self.critics(both[:, :3]), self.critics(both[:, 3:].detach())
+        return {
+            "bare": F.softplus(-after["bare"]).mean(),
+            "valid": F.softplus(-after["valid"]).mean(),
+            "identity": 1 - F.cosine_similarity(after["identity"], before["identity"]).mean(),
+        }
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        pairs = zip(
+            self.averaged.state_dict().values(), self.generator.state_dict().values(), strict=True
+        )
+        for averaged, latest in pairs:
+            if averaged.is_floating_point():
+                averaged.lerp_(latest, 1 - self.hparams["average"])
+
+    @staticmethod
+    def _noise_for(faces: Tensor) -> Tensor:
+        """Noise that is the same at every validation."""
+        seeds = to_pixels(faces).sum((1, 2, 3)).tolist()
+        draws = [
+            torch.randn(faces.shape[1:], generator=torch.Generator().manual_seed(s)) for s in seeds
+        ]
+        return torch.stack(draws).to(faces.device)
+
+
+def _gradient_norm(network: torch.nn.Module) -> Tensor:
+    return get_total_norm([p.grad for p in network.parameters() if p.grad is not None])

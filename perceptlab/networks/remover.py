@@ -1,0 +1,61 @@
+"""The generator of makeup removal, and the parts of an aligned face that it works on."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from perceptlab.networks.unet import UNet
+
+# Ellipses on ArcFace's template, as centre x and y and radius x and y, in shares of the side.
+FACE = [(0.5, 0.6, 0.44, 0.4)]
+EYES_AND_LIPS = [(0.33, 0.45, 0.17, 0.11), (0.67, 0.45, 0.17, 0.11), (0.5, 0.84, 0.23, 0.13)]
+SKIN = [(0.5, 0.62, 0.27, 0.08)]
+
+
+def region(ellipses: list[tuple[float, float, float, float]], size: int) -> Tensor:
+    """A [size, size] mask that is 1 inside the ellipses, and fades to 0 at their edges."""
+    x = (torch.arange(size) + 0.5) / size
+    reach = [torch.hypot((x - cx) / rx, (x[:, None] - cy) / ry) for cx, cy, rx, ry in ellipses]
+    return (4 * (1 - torch.stack(reach).amin(0))).clamp(0, 1)
+
+
+class Remover(nn.Module):
+    """A U-Net that draws the bare face or, as a `residual`, only the change within the face."""
+
+    face: Tensor
+    painted: Tensor
+    skin: Tensor
+
+    def __init__(self, size: int, width: int, depth: int, residual: bool) -> None:
+        super().__init__()
+        self.unet, self.residual = UNet(width, depth, dropout=0, per_image=False), residual
+        for name, ellipses in {
+            "face": FACE + EYES_AND_LIPS,
+            "painted": EYES_AND_LIPS,
+            "skin": SKIN,
+        }.items():
+            self.register_buffer(name, region(ellipses, size), persistent=False)
+        if residual:  # so that it starts by changing nothing
+            for parameter in self.unet.up[0].parameters():
+                nn.init.zeros_(parameter)
+
+    def forward(self, faces: Tensor) -> Tensor:
+        drawn = self.unet(faces).float()
+        return (faces + self.face * drawn).clamp(-1, 1) if self.residual else drawn
+
+    def side_effects(self, outputs: Tensor, faces: Tensor) -> Tensor:
+        """The mean change outside the eyes and lips."""
+        return ((outputs - faces).abs() * (1 - self.painted)).mean()
+
+    def colour_gaps(self, outputs: Tensor, faces: Tensor, bare: Tensor) -> Tensor:
+        """How far each output's eyes and lips are from those in a bare photo of the same person.
+
+        That photo has another pose and light, so it is first given the skin tone of the input, and
+        only colours averaged over a sixteenth of the face's width are compared.
+        """
+        faces_tone, bare_tone = (
+            ((x + 1) * self.skin).mean((2, 3), keepdim=True) for x in (faces, bare)
+        )
+        relit = ((bare + 1) * faces_tone / bare_tone.clamp(min=1e-3)).clamp(max=2) - 1
+        gaps = F.avg_pool2d((outputs - relit) * self.painted, faces.shape[-1] // 16)
+        return gaps.abs().mean((1, 2, 3)) / self.painted.mean()
