@@ -15,7 +15,7 @@ Couple = tuple[int, int, bool]  # two positions in a split, and whether they sho
 
 
 class MakeupData(CriticsData):
-    """The critics' photos and split. A batch holds an `input`, a `target`, and whether they are `paired`."""
+    """The critics' photos and split, as an `input` and a `target` that may be `paired`."""
 
     def dataset(self, split: str) -> "Couples":
         photos = self.photos(split)

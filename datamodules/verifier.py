@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -26,7 +26,8 @@ class VerifierData(TaskData):
     Args:
         size: The side of the face crops.
         align: Find and align each photo's subject. Switch it off for ready-made crops.
-        margin: How much wider than ArcFace's an aligned crop is.
+        framing: What sets an aligned face's place and scale. The landmarks always set its turn.
+        margin: How much wider a crop is than the box is high, or than ArcFace's crop.
         pairs: A file like LFW's pairs.txt, to score. Its people are the test split.
     """
 
@@ -36,12 +37,13 @@ class VerifierData(TaskData):
         self,
         size: int = 160,
         align: bool = True,
-        margin: float = 0.0,
+        framing: Literal["landmarks", "box"] = "box",
+        margin: float = 0.15,
         pairs: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.size = size
+        self.size, self.framing = size, framing
         self.margin = margin if align and not self.generated else None
         self.pairs = Path(pairs).expanduser() if pairs else None
 
@@ -81,7 +83,7 @@ class VerifierData(TaskData):
         return [photo for photos in by_person(samples).values() for photo in photos[:2]][:count]
 
     def decoder(self, split: str) -> FaceCrop:
-        return FaceCrop(self.size, self.margin)
+        return FaceCrop(self.size, self.margin, self.framing)
 
     def load(
         self, splits: Sequence[str] = SPLITS, on: Path | None = None, most: int | None = None

@@ -64,7 +64,7 @@ class Critics(Task):
         self.thresholds: dict[str, float] = {}  # set by validation
 
     def forward(self, faces: Tensor) -> dict[str, Tensor]:
-        """The logits `bare` and `valid`, and the `identity` embedding, from one run of the trunk."""
+        """The logits `bare` and `valid`, and the `identity` embedding, from one trunk pass."""
         features = self._features(faces)
         bare, valid = self.heads(features).float().unbind(1)
         identity = self.identity(faces) if self.identity else features

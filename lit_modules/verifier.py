@@ -1,6 +1,7 @@
 """Face verification: an embedding whose cosine says whether two photos show one person."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,11 +31,13 @@ class Verifier(Task):
         people: The people it is trained on.
         size: The side of the face crops.
         margin: Their margin, or None if photos are not aligned.
+        framing: How they are framed.
         backbone: `vgg16`, `vgg16-pool4`, `vgg16-fc7`, `facenet`, or any timm model.
         weights: `vgg-face`, `facenet-vggface2`, `facenet-casia-webface`, `imagenet`, `random`, or
             a file.
         input_size: The side that the backbone sees. By default, that of its weights.
-        trim: The share of the crop that it does not see, on each side.
+        trims: The views of a crop that are averaged, each as the share cut from every side. A
+            backbone is trained on the first.
         subtract_image_mean: Centre each picture's colours on their own mean.
         train_from: The first layer to train, such as `conv4_1`; `head` freezes the whole backbone,
             and null none of it.
@@ -52,7 +55,7 @@ class Verifier(Task):
         backbone_lr: That of the backbone.
     """
 
-    from_data = ("people", "size", "margin")
+    from_data = ("people", "size", "margin", "framing")
     suffixes = IMAGE_SUFFIXES
     embeds_faces = True
 
@@ -61,10 +64,11 @@ class Verifier(Task):
         people: Sequence[str] = (),
         size: int = 160,
         margin: float | None = None,
+        framing: Literal["landmarks", "box"] = "box",
         backbone: str = "vgg16",
         weights: str = "vgg-face",
         input_size: int | None = None,
-        trim: float = 0.0,
+        trims: Sequence[float] = (0.0,),
         subtract_image_mean: bool = False,
         train_from: str | None = None,
         head: Literal["none", "whitening", "projection"] = "projection",
@@ -103,7 +107,7 @@ class Verifier(Task):
         if self.frozen:
             embeddings = self._embed(batch, "train")
         else:
-            faces = self._view(from_pixels(batch["data"]))
+            faces = self._view(from_pixels(batch["data"]), options["trims"][0])
             embeddings = self.head(
                 self.backbone(self.speed.laid_out(jitter(faces, options["augment"])))
             )
@@ -159,7 +163,7 @@ class Verifier(Task):
         self._fixed, self._taught = {}, None
 
     def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
-        crop = FaceCrop(self.hparams["size"], self.hparams["margin"])
+        crop = FaceCrop(self.hparams["size"], self.hparams["margin"], self.hparams["framing"])
         usable, embeddings, problems = embed_files(
             list(files), crop, lambda pixels: self(from_pixels(pixels.to(self.device)))
         )
@@ -183,17 +187,19 @@ class Verifier(Task):
             return self.head(self._fixed[split][batch["id"]])
         return self(from_pixels(batch["data"]))
 
-    def _view(self, faces: Tensor) -> Tensor:
-        edge = round(self.hparams["trim"] * faces.shape[-1])
-        return resized(F.pad(faces, [-edge] * 4), self.input_size)
+    def _view(self, faces: Tensor, trim: float) -> Tensor:
+        edge = round(trim * faces.shape[-1])
+        return self.speed.laid_out(resized(F.pad(faces, [-edge] * 4), self.input_size))
 
     def _features(self, faces: Tensor) -> Tensor:
-        faces = self.speed.laid_out(self._view(faces))
-        return with_mirror(self.backbone, faces) if self.hparams["mirror"] else self.backbone(faces)
+        network = partial(with_mirror, self.backbone) if self.hparams["mirror"] else self.backbone
+        return torch.stack(
+            [network(self._view(faces, trim)) for trim in self.hparams["trims"]]
+        ).mean(0)
 
     def _split_features(self, split: str) -> Tensor:
         network = self.backbone.network if isinstance(self.backbone, Frozen) else self.backbone
-        view = [self.hparams[name] for name in ("trim", "mirror", "subtract_image_mean")]
+        view = [self.hparams[name] for name in ("trims", "mirror", "subtract_image_mean")]
         key = state_hash(network), self.input_size, view
         return self.data.features(split, lambda x: self._features(from_pixels(x)), key, self.device)
 

@@ -4,6 +4,7 @@ model:
   backbone: facenet
   weights: facenet-vggface2
   input_size: 160
+  trims: [0.0, 0.065]
   train_from: head
   head: whitening
   teacher: null

@@ -4,7 +4,7 @@ model:
   backbone: vgg16-pool4
   weights: imagenet
   input_size: 48
-  trim: 0.08
+  trims: [0.11]
   train_from: conv3_1
   teacher: facenet-casia-webface
   lr: 0.002
@@ -13,4 +13,4 @@ data:
   size: 160
   batch_size: 32
 trainer:
-  max_epochs: 7
+  max_epochs: 6

@@ -20,7 +20,7 @@ def photo_facts(report: Report) -> tuple[np.ndarray, np.ndarray]:
 
 
 class CriticScores(Scorer):
-    """Each critic's errors. Validation sets its threshold to where both kinds are equally common."""
+    """Each critic's errors. Validation sets its threshold to that of equal errors."""
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._model: Any = pl_module

@@ -73,9 +73,7 @@ class Removal(Scorer):
         trained_on |= set(self._model.hparams["people"])
         known = {p.label for p in cast(list[Photo], report.samples) if p.aliases & trained_on}
         if known and report.split == "test":
-            say(
-                f"Warning: the models were trained on {len(known)} of these people, so the scores flatter them."
-            )
+            say(f"Warning: the models were trained on {len(known)} of the people scored here.")
         return len(known)
 
 
@@ -110,9 +108,7 @@ class KeptIdentity(Scorer):
         if bare.all():
             return {}
         if not self._independent:
-            say(
-                f"Warning: {self._name} is critic C or was its teacher, so it flatters the identity scores."
-            )
+            say(f"Warning: {self._name} is critic C or was its teacher, so it is no fair judge.")
         cosines = F.cosine_similarity(rows["input"], rows["output"]).numpy()
         report.per_sample("identity", {"cosine": cosines.tolist()})
         scores = mean_with_interval("identity_cosine", cosines[~bare], people[~bare])

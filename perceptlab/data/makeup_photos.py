@@ -113,7 +113,7 @@ def merge_duplicates(photos: Sequence[Photo]) -> list[Photo]:
 
 
 def partners(photos: Sequence[Photo]) -> dict[int, int]:
-    """For each made-up photo that has one, the position of its shot's or its person's bare photo."""
+    """For each made-up photo that has one, the place of its shot's or its person's bare photo."""
     bare = [(i, photo) for i, photo in enumerate(photos) if not photo.made_up]
     by_shot, by_person = {p.shot: i for i, p in bare}, {p.label: i for i, p in bare}
     return {

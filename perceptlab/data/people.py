@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from perceptlab.data.samples import Sample, split_of
 from perceptlab.errors import UserError, bullets
-from perceptlab.media.faces import FaceFinder, alignment, warp
+from perceptlab.media.faces import FaceFinder, alignment, boxed, warp
 from perceptlab.media.files import find_files
 from perceptlab.media.images import IMAGE_SUFFIXES, read_image, resized
 from perceptlab.networks.weights import find_weights
@@ -23,6 +24,7 @@ class FaceCrop:
 
     size: int
     margin: float | None
+    framing: Literal["landmarks", "box"] = "landmarks"
     finder: FaceFinder | None = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -36,7 +38,8 @@ class FaceCrop:
         face = self.finder.subject(image)
         if face is None:
             raise UserError(f"{sample.files[0]}: no face found")
-        return warp(image, alignment(face, self.size, self.margin), self.size)
+        frame = boxed if self.framing == "box" else alignment
+        return warp(image, frame(face, self.size, self.margin), self.size)
 
 
 def person_key(name: str) -> str:

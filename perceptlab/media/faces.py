@@ -120,9 +120,20 @@ def alignment(face: Face, size: int, margin: float) -> np.ndarray:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 
-def warp(
-    image: Image.Image, matrix: np.ndarray, size: int, border: int = cv2.BORDER_REPLICATE
-) -> np.ndarray:
+def boxed(face: Face, size: int, margin: float) -> np.ndarray:
+    """The [2, 3] similarity that turns a face as `alignment` does, but frames it by its box.
+
+    The box is steadier than the landmarks in profile and in tight crops. The view is `margin` wider
+    than the box is high, and a little lower.
+    """
+    turn = alignment(face, size, 0)[:, :2]
+    turn *= size / ((1 + margin) * face.box[3]) / np.hypot(*turn[0])
+    return np.column_stack(
+        [turn, size * np.array([0.5, 0.46]) - turn @ (face.box[:2] + face.box[2:] / 2)]
+    )
+
+
+def warp(image: Image.Image, matrix: np.ndarray, size: int) -> np.ndarray:
     """The picture under a similarity, as uint8 [size, size, 3], without aliasing."""
     factor = int(1 / np.hypot(*matrix[0, :2]))
     if factor > 1:
@@ -130,7 +141,11 @@ def warp(
         centre = (factor - 1) / 2
         matrix = matrix @ np.array([[factor, 0, centre], [0, factor, centre], [0, 0, 1]])
     return cv2.warpAffine(
-        np.asarray(image), matrix, (size, size), flags=cv2.INTER_CUBIC, borderMode=border
+        np.asarray(image),
+        matrix,
+        (size, size),
+        flags=cv2.INTER_CUBIC,
+        borderMode=cv2.BORDER_REPLICATE,
     )
 
 

@@ -24,7 +24,7 @@ def across_makeup(
 
 
 def removal(before: np.ndarray, after: np.ndarray, bare: np.ndarray, weights: np.ndarray) -> float:
-    """The share of the gap in mean bare probability, from inputs to bare photos, that outputs close."""
+    """The share that outputs close of the gap in bare probability from inputs to bare photos."""
     if not (weights[bare].any() and weights[~bare].any()):
         return np.nan
     start, end = (np.average(x[~bare], weights=weights[~bare]) for x in (before, after))
