@@ -102,6 +102,10 @@ class Makeup(AdversarialTask):
         self.critics, self.judge = (
             Borrowed(Critics, sources[name]) for name in ("critics", "judge")
         )
+        if critics and (missing := set(VERDICTS) - self.critics.model.thresholds.keys()):
+            raise UserError(
+                f"These critics have no calibrated threshold for: {', '.join(missing)}."
+            )
         _blueprints = {"critics": self.critics.blueprint, "judge": self.judge.blueprint}
         self.save_hyperparameters(ignore=["critics", "judge"])
         self.generator = Remover(size, width, depth, residual)
@@ -174,10 +178,14 @@ class Makeup(AdversarialTask):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        if missing := set(VERDICTS) - self.critics.model.thresholds.keys():
-            raise UserError(
-                f"These critics have no calibrated threshold for: {', '.join(missing)}."
-            )
+        splits = [split for name, split in self.data.splits.items() if name != "train"]
+        held_out = {person for split in splits for person in split.labels}
+        for name, borrowed in {"critics": self.critics, "judge": self.judge}.items():
+            if stage == "fit" and (known := held_out.intersection(borrowed.blueprint["people"])):
+                raise UserError(
+                    f"--model.{name} was trained on {len(known)} people that this run holds out, "
+                    f"such as {min(known)}. Leave the option out to train one on this split."
+                )
 
     def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
         finder = None if self.hparams["margin"] is None else FaceFinder(find_weights("yunet"))

@@ -29,6 +29,8 @@ def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, caps
             overlay[part] = demo[part]["init_args"] | recipe[part]["init_args"] | overlay[part]
     for name_of_weights in {"weights", "teacher"} & overlay["model"].keys():
         overlay["model"][name_of_weights] = demo["model"]["init_args"][name_of_weights]
+    if "needs" in recipe:  # its scorers may need weights that are not on the model hub
+        overlay["callbacks"] = {key: None for key, kept in demo["callbacks"].items() if not kept}
     overlay["needs"] = demo.get("needs", {})
     Path("overlay.yaml").write_text(yaml.safe_dump(overlay))
     model = import_class(recipe["model"]["class_path"], Task)

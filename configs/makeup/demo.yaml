@@ -8,6 +8,8 @@ model:
   critic_width: 4
   lr: 0.005
   average: 0.7
+  keep_weight: 1.0
+  bare_weight: 0.5
 data:
   demo: true
   size: 32
@@ -15,4 +17,4 @@ callbacks:
   identity: null
   kid: null
 trainer:
-  max_epochs: 12
+  max_epochs: 20
