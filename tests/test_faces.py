@@ -109,7 +109,11 @@ def test_a_person_in_two_splits_is_refused():
         VerifierData(root="data", align=False).load()
 
 
-ROWS = [["2", "3"], *(([["Zoë_A", "1", "12"]] * 3 + [["Zoë_A", "2", "Bob", "1"]] * 3) * 2)]
+ROWS = [
+    ["My", "pairs"],
+    ["2", "3"],
+    *(([["Zoë_A", "1", "12"]] * 3 + [["Zoë_A", "2", "Bob", "1"]] * 3) * 2),
+]
 
 
 @given(

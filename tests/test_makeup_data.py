@@ -52,7 +52,7 @@ def test_identical_files_make_one_person():
     "text",
     [
         "with,without\na/1.jpg,b/x.jpg\na/2.jpg,\n",
-        "\ufeffMy photos;;\r\n\r\nWithout ; WITH ; notes\r\nb\\x.jpg;a\\1.jpg;\r\n;;\r\n;a/2.jpg;odd\r\n",
+        "\ufeffMine;;\r\n\r\nWithout ; WITH ;note\r\nb\\x.jpg;a\\1.jpg;\r\n;;\r\n;a/2.jpg;odd\r\n",
         'person\twith\twithout\nAnn\t"a/1.jpg"\nann\t\tb/x.jpg\nBo\ta/2.jpg\n',
     ],
 )

@@ -41,7 +41,7 @@ def read_pairs(path: Path) -> list[Pair]:
             rows.append((number, cells[0], cells[1], cells[2], cells[3]))
         elif cells and all(numbers) and not (rows or header):
             header = [int(cell) for cell in cells]
-        elif cells:
+        elif cells and (rows or any(numbers)):  # anything else is a title or a heading
             raise UserError(
                 f"{path}, line {number}: expected `NAME N N` or `NAME N NAME N` in UTF-8, "
                 f"but found {line[:60]!r}."
@@ -49,7 +49,7 @@ def read_pairs(path: Path) -> list[Pair]:
     if len(header) == 2 and len(rows) != 2 * header[0] * header[1]:
         raise UserError(f"{path} announces {2 * header[0] * header[1]} pairs, but has {len(rows)}.")
     if len(rows) < FOLDS:
-        raise UserError(f"{path} has fewer than {FOLDS} pairs.")
+        raise UserError(f"{path} has fewer than {FOLDS} pairs, or is not in UTF-8.")
     blocks = len(header) == 2 and header[0] > 1
     return [
         Pair(

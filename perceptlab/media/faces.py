@@ -72,8 +72,11 @@ class FaceFinder:
         """Look again at the face alone, turning it until YuNet sees it upright.
 
         YuNet's landmarks show only about a third of a head's tilt, so each turn goes further than
-        they say.
+        they say. A face that fills its photo is left as it is: YuNet would take the smeared border
+        of the close-up for part of a larger face.
         """
+        if face.box[3] > 0.85 * image.height:
+            return face
         for look in range(LOOKS):
             to_close_up = alignment(face, CLOSE_UP, margin=0.5)
             expected = transformed(face.landmarks, to_close_up)

@@ -41,7 +41,12 @@ class Remover(nn.Module):
 
     def forward(self, faces: Tensor) -> Tensor:
         drawn = self.unet(faces).float()
-        return (faces + self.face * drawn).clamp(-1, 1) if self.residual else drawn
+        if not self.residual:
+            return drawn
+        # Away from eyes and lips only a faint, smooth tint is allowed. That is enough for blush,
+        # and keeps the generator from painting blemishes, which critics take for bare skin.
+        tint = F.interpolate(F.adaptive_avg_pool2d(drawn, 8), faces.shape[-1], mode="bilinear") / 4
+        return (faces + self.painted * drawn + (self.face - self.painted) * tint).clamp(-1, 1)
 
     def side_effects(self, outputs: Tensor, faces: Tensor) -> Tensor:
         """The mean change outside the eyes and lips."""
