@@ -12,6 +12,7 @@ from torch.nn.utils import get_total_norm
 
 from lit_modules.critics import Critics
 from perceptlab.data.augment import jitter
+from perceptlab.data.cosmetics import Cosmetics
 from perceptlab.errors import UserError
 from perceptlab.inference.acceptance import VERDICTS, remove_until_accepted
 from perceptlab.inference.blending import retouch_files
@@ -24,6 +25,7 @@ from perceptlab.networks.wasserstein import WassersteinCritic, gradient_penalty
 from perceptlab.networks.weights import find_weights
 from perceptlab.runs.adversarial import AdversarialTask
 from perceptlab.runs.borrowing import Borrowed
+from perceptlab.runs.task import linear_decay
 
 CONTROLS = {
     "copy": lambda faces: faces,
@@ -54,8 +56,10 @@ class Makeup(AdversarialTask):
         valid_weight: That of critic B.
         identity_weight: That of critic C.
         pair_weight: That of the distance to the paired bare photo.
-        keep_weight: That of changes outside the eyes and lips, and of any change to bare faces.
+        restore_weight: That of the L1 distance to a bare photo, of the output for that same photo
+            with makeup painted on, or with none.
         lr: The learning rate of both networks.
+        decay_from: The share of training after which it falls linearly to zero.
         average: The decay of the running average of the generator's weights, which is the result.
         most_passes: The limit of the acceptance loop.
         control: Score one of these in place of the generator.
@@ -83,8 +87,9 @@ class Makeup(AdversarialTask):
         valid_weight: float = 0.05,
         identity_weight: float = 2.0,
         pair_weight: float = 5.0,
-        keep_weight: float = 10.0,
+        restore_weight: float = 50.0,
         lr: float = 1e-3,
+        decay_from: float = 0.5,
         average: float = 0.99,
         most_passes: int = 3,
         control: Literal["copy", "blur", "desaturate"] | None = None,
@@ -110,6 +115,7 @@ class Makeup(AdversarialTask):
         self.save_hyperparameters(ignore=["critics", "judge"])
         self.generator = Remover(size, width, depth, residual)
         self.averaged = copy.deepcopy(self.generator).requires_grad_(False)
+        self.cosmetics = Cosmetics(size)
         self.wasserstein = WassersteinCritic(size, critic_width)
 
     def forward(self, faces: Tensor) -> dict[str, Tensor]:
@@ -135,7 +141,7 @@ class Makeup(AdversarialTask):
             with torch.set_grad_enabled(
                 step == len(parts[0])
             ):  # the generator learns from the last
-                outputs, unchanged = self._generate(faces, bare)
+                outputs, restored = self._generate(faces, bare)
             penalty, slope = gradient_penalty(critic, bare, outputs)
             distance = critic(bare).float().mean() - critic(outputs.detach()).float().mean()
             self.descend(critic_optimizer, options["penalty_weight"] * penalty - distance)
@@ -150,10 +156,7 @@ class Makeup(AdversarialTask):
         else:
             gaps = (outputs - bare).abs().mean((1, 2, 3))
         losses["pair"] = (gaps * paired).mean()
-        if options["keep_weight"]:
-            losses["keep"] = self.generator.side_effects(outputs, faces) + F.l1_loss(
-                unchanged, bare
-            )
+        losses["restore"] = F.l1_loss(restored, bare)
         weighted = [options[f"{name}_weight"] * loss for name, loss in losses.items()]
         self.descend(generator_optimizer, torch.stack(weighted).sum())
         self._average()
@@ -176,6 +179,9 @@ class Makeup(AdversarialTask):
             self.adam(net.parameters(), self.hparams["lr"], betas=(0.5, 0.9)) for net in networks
         ]
 
+    def schedule(self, progress: float) -> float:
+        return linear_decay(progress, self.hparams["decay_from"])
+
     def setup(self, stage: str) -> None:
         super().setup(stage)
         splits = [split for name, split in self.data.splits.items() if name != "train"]
@@ -192,11 +198,11 @@ class Makeup(AdversarialTask):
         return retouch_files(files, out, finder, self, mask=(4 * self.averaged.face).clamp(max=1))
 
     def _generate(self, faces: Tensor, bare: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs for made-up faces and, if a loss needs them, for bare ones."""
-        if not self.hparams["keep_weight"]:
+        """The outputs for made-up faces and, if a loss needs them, for painted ones."""
+        if not self.hparams["restore_weight"]:
             return self.generator(faces), bare
-        outputs, unchanged = self.generator(torch.cat([faces, bare])).chunk(2)
-        return outputs, unchanged
+        outputs, restored = self.generator(torch.cat([faces, self.cosmetics(bare)])).chunk(2)
+        return outputs, restored
 
     def _critic_losses(self, outputs: Tensor, faces: Tensor) -> dict[str, Tensor]:
         """The critics see input and output jittered alike, so no fixed pattern can fool them."""

@@ -16,7 +16,7 @@ from perceptlab.networks.published_unet import read_published_unet
 from perceptlab.networks.unet import UNet
 from perceptlab.networks.weights import load_into
 from perceptlab.runs.adversarial import AdversarialTask
-from perceptlab.runs.task import Task
+from perceptlab.runs.task import Task, linear_decay
 
 
 class Pix2Pix(AdversarialTask):
@@ -128,7 +128,7 @@ class Pix2Pix(AdversarialTask):
         ]
 
     def schedule(self, progress: float) -> float:
-        return 1.0 if progress <= self.decay_from else (1 - progress) / (1 - self.decay_from)
+        return linear_decay(progress, self.decay_from)
 
     def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
         size = None if self.full_size else self.size

@@ -14,9 +14,9 @@ from datamodules.makeup import MakeupData
 from perceptlab.cli import main
 from perceptlab.inference.acceptance import remove_until_accepted
 from perceptlab.inference.blending import retouch_photo
+from perceptlab.media.face_parts import FACE, region
 from perceptlab.media.faces import FaceFinder
 from perceptlab.metrics.makeup import removal
-from perceptlab.networks.remover import FACE, region
 from perceptlab.networks.wasserstein import gradient_penalty
 from perceptlab.runs.keeper import Keeper
 from tests.helpers import (

@@ -8,7 +8,7 @@ model:
   critic_width: 4
   lr: 0.005
   average: 0.7
-  keep_weight: 1.0
+  restore_weight: 1.0
   bare_weight: 0.5
 data:
   demo: true

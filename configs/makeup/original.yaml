@@ -8,7 +8,8 @@ model:
   valid_weight: 1.0
   identity_weight: 1.0
   pair_weight: 100.0
-  keep_weight: 0.0
+  restore_weight: 0.0
+  decay_from: 1.0
   lr: 0.0001
 data:
   batch_size: 40

@@ -1,22 +1,10 @@
-"""The generator of makeup removal, and the parts of an aligned face that it works on."""
+"""The generator of makeup removal, and the losses that know where makeup is."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from perceptlab.media.face_parts import EYES, FACE, LIPS, SKIN, region
 from perceptlab.networks.unet import UNet
-
-# Ellipses on ArcFace's template, as centre x and y and radius x and y, in shares of the side.
-FACE = [(0.5, 0.6, 0.44, 0.4)]
-EYES_AND_LIPS = [(0.33, 0.45, 0.17, 0.11), (0.67, 0.45, 0.17, 0.11), (0.5, 0.84, 0.23, 0.13)]
-SKIN = [(0.5, 0.62, 0.27, 0.08)]
-
-
-def region(ellipses: list[tuple[float, float, float, float]], size: int) -> Tensor:
-    """A [size, size] mask that is 1 inside the ellipses, and fades to 0 at their edges."""
-    x = (torch.arange(size) + 0.5) / size
-    reach = [torch.hypot((x - cx) / rx, (x[:, None] - cy) / ry) for cx, cy, rx, ry in ellipses]
-    return (4 * (1 - torch.stack(reach).amin(0))).clamp(0, 1)
 
 
 class Remover(nn.Module):
@@ -30,8 +18,8 @@ class Remover(nn.Module):
         super().__init__()
         self.unet, self.residual = UNet(width, depth, dropout=0, per_image=False), residual
         for name, ellipses in {
-            "face": FACE + EYES_AND_LIPS,
-            "painted": EYES_AND_LIPS,
+            "face": FACE + EYES + LIPS,
+            "painted": EYES + LIPS,
             "skin": SKIN,
         }.items():
             self.register_buffer(name, region(ellipses, size), persistent=False)
@@ -47,10 +35,6 @@ class Remover(nn.Module):
         # and keeps the generator from painting blemishes, which critics take for bare skin.
         tint = F.interpolate(F.adaptive_avg_pool2d(drawn, 8), faces.shape[-1], mode="bilinear") / 4
         return (faces + self.painted * drawn + (self.face - self.painted) * tint).clamp(-1, 1)
-
-    def side_effects(self, outputs: Tensor, faces: Tensor) -> Tensor:
-        """The mean change outside the eyes and lips."""
-        return ((outputs - faces).abs() * (1 - self.painted)).mean()
 
     def colour_gaps(self, outputs: Tensor, faces: Tensor, bare: Tensor) -> Tensor:
         """How far each output's eyes and lips are from those in a bare photo of the same person.

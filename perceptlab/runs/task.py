@@ -88,3 +88,8 @@ class Task(LightningModule):
 def one_cycle(progress: float) -> float:
     """A schedule that warms up over the first tenth of training, then falls along a cosine."""
     return min(0.01 + 10 * progress, (1 + math.cos(math.pi * progress)) / 2)
+
+
+def linear_decay(progress: float, start: float) -> float:
+    """A schedule that holds until `start`, then falls in a straight line to zero."""
+    return 1.0 if progress <= start else (1 - progress) / (1 - start)
