@@ -8,5 +8,4 @@ model:
 callbacks:
   identity: {embedder: facenet-casia-webface}
 trainer:
-  max_epochs: 8
-  check_val_every_n_epoch: 2
+  max_epochs: 12
