@@ -41,7 +41,7 @@ def load_recipe(path: Path, overlays: tuple[Path, ...] = ()) -> Config:
     if base := config.pop("base", None):
         below = load_recipe(find_recipe(str(base), path.parent), (*overlays, path.resolve()))
         return merge(below, config)
-    return config
+    return merge({}, config)
 
 
 def read_yaml(path: Path) -> Config:

@@ -38,8 +38,8 @@ def run_config(path: Path, trust: bool) -> tuple[RunFolder, Config]:
 def model_config(source: str, trust: bool) -> tuple[Config, Checkpoint | None]:
     """The settings of a run, checkpoint or recipe, less those that only its training needed."""
     path, checkpoint = Path(source).expanduser(), None
-    stored = source not in recipe_names() and path.suffix not in (".yaml", ".yml", ".json")
-    if stored and (path.exists() or path.suffix == ".ckpt"):
+    is_recipe = source in recipe_names() or path.suffix in (".yaml", ".yml", ".json")
+    if any(path.glob("*.ckpt")) or path.suffix == ".ckpt" or (path.exists() and not is_recipe):
         checkpoint = Checkpoint.read(path)
         config = checkpoint.record.settings
     else:
