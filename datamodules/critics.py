@@ -48,6 +48,15 @@ class CriticsData(TaskData):
     def people(self) -> list[str]:
         """Every name of the people in the training split."""
         photos = self.photos("train") if "train" in self.splits else []
+        return sorted({alias for photo in photos for alias in photo.aliases})
+
+    def photos(self, split: str) -> list[Photo]:
+        """The usable photos of a split."""
+        return cast(list[Photo], self.splits[split].samples)
+
+    def find(self, root: Path) -> list[Sample]:
+        """All photos, in an order that mixes their sources and puts made-up ones first."""
+        listed = read_manifest(root / self.manifest, root) if self.manifest else find_photos(root)
         photos = merge_duplicates(listed)
         photos.sort(key=lambda photo: (not photo.made_up, short_hash(photo.shot), photo.name))
         return list(photos)

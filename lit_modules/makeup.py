@@ -132,40 +132,36 @@ class Makeup(AdversarialTask):
         critic_optimizer, generator_optimizer = self.trainer.optimizers
         options, critic = self.hparams, self.wasserstein
         sources = torch.randn_like(batch["input"]) if options["noise"] else batch["input"]
-        parts = [
-            x.chunk(options["critic_steps"]) for x in (sources, batch["target"], batch["paired"])
-        ]
+        columns = sources, batch["target"], batch["paired"]
+        parts = list(zip(*(x.chunk(options["critic_steps"]) for x in columns), strict=True))
 
         critic.requires_grad_(True)
-        for step, (faces, bare, paired) in enumerate(zip(*parts, strict=True), 1):  # noqa: B007
-            with torch.set_grad_enabled(
-                step == len(parts[0])
-            ):  # the generator learns from the last
+        for step, (faces, bare, _) in enumerate(parts, 1):
+            with torch.set_grad_enabled(step == len(parts)):  # the generator learns from the last
                 outputs, restored = self._generate(faces, bare)
             penalty, slope = gradient_penalty(critic, bare, outputs)
             distance = critic(bare).float().mean() - critic(outputs.detach()).float().mean()
             self.descend(critic_optimizer, options["penalty_weight"] * penalty - distance)
 
         critic.requires_grad_(False)
+        faces, bare, paired = parts[-1]
         losses = {
             "wasserstein": -critic(outputs).float().mean(),
             **self._critic_losses(outputs, faces),
+            "pair": (self.generator.pair_gaps(outputs, faces, bare) * paired).mean(),
+            "restore": F.l1_loss(restored, bare),
         }
-        if options["residual"]:
-            gaps = self.generator.colour_gaps(outputs, faces, bare)
-        else:
-            gaps = (outputs - bare).abs().mean((1, 2, 3))
-        losses["pair"] = (gaps * paired).mean()
-        losses["restore"] = F.l1_loss(restored, bare)
         weighted = [options[f"{name}_weight"] * loss for name, loss in losses.items()]
         self.descend(generator_optimizer, torch.stack(weighted).sum())
         self._average()
 
-        norms = {
-            f"{name}_gradient": _gradient_norm(network)
-            for name, network in [("generator", self.generator), ("critic", critic)]
+        return losses | {
+            "distance": distance,
+            "penalty": penalty,
+            "slope": slope,
+            "generator_gradient": _gradient_norm(self.generator),
+            "critic_gradient": _gradient_norm(critic),
         }
-        return {"distance": distance, "penalty": penalty, "slope": slope, **losses, **norms}
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
         result = self(batch["input"])

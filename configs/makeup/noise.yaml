@@ -9,5 +9,4 @@ model:
   pair_weight: 0.0
 callbacks:
   identity: null
-monitor: val/valid
-mode: max
+monitor: null

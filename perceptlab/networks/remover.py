@@ -40,12 +40,14 @@ class Remover(nn.Module):
         tint = F.interpolate(F.adaptive_avg_pool2d(drawn, 8), faces.shape[-1], mode="bilinear") / 4
         return (faces + self.painted * drawn + (self.face - self.painted) * tint).clamp(-1, 1)
 
-    def colour_gaps(self, outputs: Tensor, faces: Tensor, bare: Tensor) -> Tensor:
-        """How far each output's eyes and lips are from those in a bare photo of the same person.
+    def pair_gaps(self, outputs: Tensor, faces: Tensor, bare: Tensor) -> Tensor:
+        """How far each output is from a bare photo of the same person.
 
-        That photo has another pose and light, so it is first given the skin tone of the input, and
-        only colours averaged over a sixteenth of the face's width are compared.
+        That photo has another pose and light. So a residual generator compares only the eyes and
+        lips, in colours averaged over a sixteenth of the width, and at the input's skin tone.
         """
+        if not self.residual:
+            return (outputs - bare).abs().mean((1, 2, 3))
         faces_tone, bare_tone = (
             ((x + 1) * self.skin).mean((2, 3), keepdim=True) for x in (faces, bare)
         )

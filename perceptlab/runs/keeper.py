@@ -60,10 +60,10 @@ class Keeper(Callback):
         if not (finished or validated or urgent or trainer.global_step % AGREE_EVERY == 0):
             return
         signalled, save_due = self._agree()
-        if validated:
-            self._keep_if_best()
-        elif finished:  # validation is switched off
-            self._save_best(None)
+        if validated and self.settings.monitor:
+            self._keep_if_best(self.settings.monitor)
+        elif validated or finished:
+            self._save_best({})
         if finished or signalled or save_due:
             self._save_last()
         if signalled:
@@ -88,8 +88,8 @@ class Keeper(Callback):
             )
         return signalled, bool(save_due)
 
-    def _keep_if_best(self) -> None:
-        trainer, monitor, best = self._trainer, self.settings.monitor, self.record.best
+    def _keep_if_best(self, monitor: str) -> None:
+        trainer, best = self._trainer, self.record.best
         if monitor not in trainer.callback_metrics:
             self._save_last()
             reported = ", ".join(key for key in trainer.callback_metrics if key.startswith("val"))
@@ -103,10 +103,10 @@ class Keeper(Callback):
         when = f"epoch {trainer.current_epoch + 1}, step {trainer.global_step}"
         say(f"{when}: {monitor} {score:.4g}{mark}")
         if better:
-            self._save_best(score)
+            self._save_best({monitor: score})
 
-    def _save_best(self, score: float | None) -> None:
-        self.record.best = {} if score is None else {self.settings.monitor: score}
+    def _save_best(self, best: dict[str, float]) -> None:
+        self.record.best = best
         with self.meter.paused():
             self._trainer.save_checkpoint(self.folder.best, weights_only=True)
 

@@ -21,7 +21,7 @@ class Options:
     Args:
         seed_everything: The seed of the first weights, the order of the data and all noise.
         speed: `plain` is float32 eager PyTorch without caches.
-        monitor: The validation metric that chooses best.ckpt.
+        monitor: The validation metric that chooses best.ckpt. Without one, the latest is best.
         mode: Whether its lowest or its highest value is best.
         init_from: A run or checkpoint whose weights a new run starts from.
         save_every: Seconds between saves of last.ckpt. By default, 50 times what a save takes.
@@ -35,7 +35,7 @@ class Options:
 
     seed_everything: int = 0
     speed: Literal["auto", "plain"] = "auto"
-    monitor: str = "val/loss"
+    monitor: str | None = None
     mode: Literal["min", "max"] = "min"
     init_from: str | None = None
     save_every: float | None = None
