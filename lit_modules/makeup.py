@@ -165,7 +165,8 @@ class Makeup(AdversarialTask):
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
         result = self(batch["input"])
-        pictures = {"input": batch["input"], "output": result["output"], "target": batch["target"]}
+        target = batch["target"] * batch["paired"][:, None, None, None]  # grey if there is none
+        pictures = {"input": batch["input"], "output": result["output"], "target": target}
         pixels = {name: to_pixels(faces) for name, faces in pictures.items()}
         return {**result, **pixels, "made_up": ~batch["bare"]}
 
