@@ -6,7 +6,7 @@ from typing import TypeVar
 from rich import box
 from rich import progress as bars
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 T = TypeVar("T")
 
@@ -18,10 +18,13 @@ say = console.print
 def progress_bar(disable: bool = False) -> bars.Progress:
     """A bar that leaves the screen when it ends, and stays out of log files."""
     return bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
+        bars.BarColumn(bar_width=16),
         bars.MofNCompleteColumn(),
         bars.TimeRemainingColumn(),
+        bars.TextColumn(
+            "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)
+        ),
+        expand=True,
         console=console,
         transient=True,
         refresh_per_second=2,

@@ -49,7 +49,7 @@ class Meter(Callback):
         self.samples += len(batch["id"]) * trainer.world_size
         if trainer.global_step % trainer.log_every_n_steps == 0:
             self._count_time()
-            pl_module.log("train/samples_per_second", self.samples_per_second, prog_bar=True)
+            pl_module.log("train/samples_per_second", self.samples_per_second)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._count_time()
