@@ -206,7 +206,7 @@ def test_vgg_face_layout_and_preprocessing():
 def test_imagenet_weights_match_timm():
     import timm
 
-    backbone = Backbone("resnet18", size=64)
+    backbone = Backbone("resnet18", size=64).eval()
     backbone.load(find_weights("resnet18"))
     theirs = timm.create_model("resnet18", pretrained=True, num_classes=0).eval()
     mean, std = (torch.tensor(theirs.pretrained_cfg[key])[:, None, None] for key in ("mean", "std"))
