@@ -51,7 +51,7 @@ def test_identical_files_make_one_person():
 @pytest.mark.parametrize(
     "text",
     [
-        "with,without\na/1.jpg,b/x.jpg\na/2.jpg,\n",
+        "with,without\nA/1.JPG,b/x.jpg\na/2.jpg,\n",
         "\ufeffMine;;\r\n\r\nWithout ; WITH ;note\r\nb\\x.jpg;a\\1.jpg;\r\n;;\r\n;a/2.jpg;odd\r\n",
         'person\twith\twithout\nAnn\t"a/1.jpg"\nann\t\tb/x.jpg\nBo\ta/2.jpg\n',
     ],

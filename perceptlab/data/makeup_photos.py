@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,7 +50,7 @@ def find_photos(root: Path) -> list[Photo]:
         if place is None:
             strays.append(file)
             continue
-        person, shot = _person_and_shot(file.stem.lower())
+        person, shot = _person_and_shot(_folded(file.stem))
         if below := folders[place + 1 :]:  # a folder for each person
             person, shot = "/".join(below).lower(), "/".join([*below, shot]).lower()
         name = file.relative_to(root).as_posix()
@@ -71,6 +72,12 @@ def read_manifest(path: Path, root: Path) -> list[Photo]:
         "",
     )
     rows = csv.reader(lines, delimiter=max(",;\t", key=header.count), skipinitialspace=True)
+    listed = (file.relative_to(root).as_posix() for file in find_files(root, IMAGE_SUFFIXES))
+    spellings = {_folded(name): name for name in listed}
+
+    def on_disk(name: str) -> str:
+        return name if (root / name).is_file() else spellings.get(_folded(name), name)
+
     columns: list[str] = []
     photos: dict[Path, Photo] = {}
     for cells in rows:
@@ -80,13 +87,11 @@ def read_manifest(path: Path, root: Path) -> list[Photo]:
             continue
         row = dict(zip(columns, cells, strict=False))
         names = {
-            kind == "with": row[kind].replace("\\", "/")
-            for kind in ("without", "with")
-            if row.get(kind)
+            kind == "with": on_disk(row[kind]) for kind in ("without", "with") if row.get(kind)
         }
         known = [photos[root / name] for name in names.values() if root / name in photos]
         shot = known[0].shot if known else next(iter(names.values()), "")
-        person = row.get("person", "").casefold() or (known[0].label if known else shot)
+        person = _folded(row.get("person", "")) or (known[0].label if known else shot)
         for made_up, name in names.items():
             if not (root / name).is_file():
                 raise UserError(f"{path}, line {rows.line_num}: there is no file {root / name}.")
@@ -121,6 +126,11 @@ def partners(photos: Sequence[Photo]) -> dict[int, int]:
         for i, photo in enumerate(photos)
         if photo.made_up and photo.label in by_person
     }
+
+
+def _folded(name: str) -> str:
+    """A name without what differs between systems: case, the form of accents, and separators."""
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
 
 
 def _person_and_shot(stem: str) -> tuple[str, str]:

@@ -31,6 +31,7 @@ class FaceFinder:
     def __init__(self, model: Path) -> None:
         self._model = model
         self._local = threading.local()
+        self._detect(np.zeros((32, 32, 3), np.uint8))  # so that no photo is blamed for a bad model
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return FaceFinder, (self._model,)
