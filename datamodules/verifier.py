@@ -67,7 +67,7 @@ class VerifierData(TaskData):
             splits["test"] = [sample for sample in samples if person_key(sample.label) in named]
             splits["val"] = without_people(splits["val"], splits["test"])
             splits["train"] = without_people(splits["train"], splits["test"])
-        elif not (self.root or self.demo):
+        elif not (self.root or self.generated):
             splits["test"] = fvc_subset(samples)
             splits["train"] = without_people(splits["train"], splits["test"])
         for name in ("test", "val"):

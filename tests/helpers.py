@@ -20,6 +20,8 @@ from perceptlab.cli import main
 from perceptlab.runs.history import read_history
 
 REPO = Path(__file__).parent.parent
+OFFLINE = ["--trainer.logger", "false"]
+QUIET = [*OFFLINE, "--callbacks.som", "null"]
 # Five epochs of eight steps, with dropout in the generator and a validation after each.
 SHORT = [
     *("pix2pix/demo", "--model.depth", "6", "--data.size", "64", "--model.width", "4"),
@@ -33,7 +35,7 @@ def run(*arguments):
 
 
 def train(out, *options, wandb=False):
-    extras = [] if wandb else ["--trainer.logger", "false", "--callbacks.som", "null"]
+    extras = [] if wandb else QUIET
     run("train", *SHORT, "--out", out, *extras, *options)
     return Path(out)
 

@@ -8,9 +8,7 @@ import pytest
 import torch
 import yaml
 
-from tests.helpers import checkpoint, config, metrics, run
-
-OFFLINE = ["--trainer.logger", "false"]
+from tests.helpers import OFFLINE, checkpoint, config, metrics, run
 
 
 def test_a_lone_checkpoint_scores_as_its_run_did(finished_run, facades):

@@ -20,6 +20,7 @@ from perceptlab.metrics.makeup import removal
 from perceptlab.networks.wasserstein import gradient_penalty
 from perceptlab.runs.keeper import Keeper
 from tests.helpers import (
+    OFFLINE,
     REPO,
     assert_same_weights,
     checkpoint,
@@ -31,7 +32,6 @@ from tests.helpers import (
     started,
 )
 
-OFFLINE = ["--trainer.logger", "false"]
 DEMO = ["makeup/demo", *OFFLINE]
 
 

@@ -13,6 +13,7 @@ from perceptlab.cli import main
 from perceptlab.errors import UserError
 from perceptlab.runs.checkpoints import Record, RunIO
 from tests.helpers import (
+    QUIET,
     REPO,
     SHORT,
     OfflineRun,
@@ -28,8 +29,6 @@ from tests.helpers import (
     wait_for_step,
 )
 from tests.probes import attach
-
-QUIET = ["--trainer.logger", "false", "--callbacks.som", "null"]
 
 
 def test_stopping_within_and_between_epochs_changes_nothing(finished_run, monkeypatch):

@@ -15,6 +15,7 @@ from datamodules.verifier import VerifierData
 from perceptlab.networks.backbones import Backbone, face_backbone
 from perceptlab.networks.weights import find_weights
 from tests.helpers import (
+    OFFLINE,
     REPO,
     assert_same_weights,
     checkpoint,
@@ -26,7 +27,6 @@ from tests.helpers import (
 )
 from tests.probes import attach
 
-OFFLINE = ["--trainer.logger", "false"]
 DEMO = ["verifier/demo", *OFFLINE]
 
 

@@ -1,6 +1,6 @@
 """Scoring and calibrating the makeup critics."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from lightning import LightningModule, Trainer
@@ -22,9 +22,6 @@ def photo_facts(report: Report) -> tuple[np.ndarray, np.ndarray]:
 class CriticScores(Scorer):
     """Each critic's errors. Validation sets its threshold to that of equal errors."""
 
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._model: Any = pl_module
-
     def measure(self, outputs: Rows) -> Rows:
         return outputs
 
@@ -43,7 +40,7 @@ class CriticScores(Scorer):
                 curve = ErrorCurve(yes, no)
                 scores[f"{name}_eer"], fitted = curve.equal_error()
                 scores[f"{name}_auc"] = curve.auc()
-                used = self._model.thresholds.get(name) if report.split == "test" else fitted
+                used = self.model.thresholds.get(name) if report.split == "test" else fitted
                 if used is not None:
                     scores[f"{name}_threshold"] = used
         right = (logits >= scores.get("bare_threshold", 0)) == bare
@@ -52,7 +49,7 @@ class CriticScores(Scorer):
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_validation_epoch_end(trainer, pl_module)
-        self._model.thresholds = {
+        self.model.thresholds = {
             key.removeprefix("val/").removesuffix("_threshold"): value
             for key, value in self.results.items()
             if key.endswith("_threshold")

@@ -27,16 +27,13 @@ SIDES = ("input", "output")
 class Removal(Scorer):
     """How much makeup the judge still sees, what else has changed, and how the loop went."""
 
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._model: Any = pl_module
-
     def measure(self, outputs: Rows) -> Rows:
-        before, after = (self._model.judge(from_pixels(outputs[side]))["bare"] for side in SIDES)
+        before, after = (self.model.judge(from_pixels(outputs[side]))["bare"] for side in SIDES)
         change = outputs["output"].float() - outputs["input"].float()
         return {
             "judge_before": before.sigmoid(),
             "judge_after": after.sigmoid(),
-            "judged_bare": before >= self._model.judge.model.thresholds.get("bare", 0),
+            "judged_bare": before >= self.model.judge.model.thresholds.get("bare", 0),
             "sharpness": detail(outputs["output"]) / detail(outputs["input"]).clamp(min=1e-6),
             "change": change.abs().mean((1, 2, 3)),
             **{name: outputs[name] for name in ("passes", "accepted", *VERDICTS)},
@@ -67,10 +64,10 @@ class Removal(Scorer):
 
     def _count_known(self, report: Report) -> int:
         trained_on = {
-            *self._model.critics.blueprint["people"],
-            *self._model.judge.blueprint["people"],
+            *self.model.critics.blueprint["people"],
+            *self.model.judge.blueprint["people"],
         }
-        trained_on |= set(self._model.hparams["people"])
+        trained_on |= set(self.model.hparams["people"])
         known = {p.label for p in cast(list[Photo], report.samples) if p.aliases & trained_on}
         if known and report.split == "test":
             say(f"Warning: the models were trained on {len(known)} of the people scored here.")

@@ -21,6 +21,7 @@ class Scorer(Callback, ABC):
     Attributes:
         splits: The splits that it looks at.
         most: If set, it looks only at so many samples, the first of the split.
+        model: The module being scored.
         results: The latest scores, under their full keys.
     """
 
@@ -38,6 +39,9 @@ class Scorer(Callback, ABC):
     @abstractmethod
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
         """The scores of a whole split, without its prefix. Only the first process is asked."""
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        self.model: Any = pl_module
 
     def on_validation_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, *_: Any

@@ -1,7 +1,5 @@
 """The protocols that score face `embedding`s: FVC, SVM identification and LFW's pairs."""
 
-from typing import Any
-
 import numpy as np
 from lightning import LightningModule, Trainer
 
@@ -32,9 +30,6 @@ class Verification(EmbeddingScorer):
     Validation pairs more than the first photos as impostors, which steadies that threshold.
     """
 
-    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._model: Any = pl_module
-
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
         features, people = rows["embedding"].numpy(), np.array([s.label for s in report.samples])
         count, testing = len(set(people)), report.split == "test"
@@ -53,7 +48,7 @@ class Verification(EmbeddingScorer):
         if not testing:
             return scores
 
-        if (calibrated := self._model.threshold) is not None:
+        if (calibrated := self.model.threshold) is not None:
             fmr, fnmr = curve.rates(np.array(calibrated))
             scores |= {"threshold": calibrated, "fmr": float(fmr), "fnmr": float(fnmr)}
         report.plot("errors", error_plots(curve))
@@ -68,10 +63,10 @@ class Verification(EmbeddingScorer):
 
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         super().on_validation_epoch_end(trainer, pl_module)
-        self._model.threshold = self.results.get("val/eer_threshold", self._model.threshold)
+        self.model.threshold = self.results.get("val/eer_threshold", self.model.threshold)
 
     def _count_known(self, people: set[str]) -> int:
-        trained_on = set(map(person_key, self._model.hparams["people"]))
+        trained_on = set(map(person_key, self.model.hparams["people"]))
         known = sorted(name for name in people if person_key(name) in trained_on)
         if known:
             say(

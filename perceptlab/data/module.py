@@ -18,6 +18,7 @@ from perceptlab.data.decoded import Decoded, Decoder
 from perceptlab.data.features import split_features
 from perceptlab.data.samples import SPLITS, Sample, shared_labels
 from perceptlab.errors import UserError, bullets
+from perceptlab.runs.signals import STOP_SIGNALS
 from perceptlab.runs.speed import Speed
 from perceptlab.storage import cache_folder, made_once
 
@@ -54,7 +55,7 @@ class TaskData(LightningDataModule, ABC):
         super().__init__()
         if min(batch_size, eval_batch_size) < 1:
             raise UserError("--data.batch_size and --data.eval_batch_size must be at least 1.")
-        self.root, self.workers, self.skip_broken, self.demo = root, workers, skip_broken, demo
+        self.root, self.workers, self.skip_broken = root, workers, skip_broken
         self.batch_size, self.eval_batch_size = batch_size, eval_batch_size
         self.generated = demo and not root
         self.cache = cache_folder()
@@ -101,7 +102,7 @@ class TaskData(LightningDataModule, ABC):
         """The user's folder, or else the demo data or the download."""
         if self.root:
             return Path(self.root).expanduser()
-        if self.demo:
+        if self.generated:
             return made_once(self.cache / "demo" / type(self).__name__, self.generate)
         return self.download()
 
@@ -189,5 +190,5 @@ class TaskData(LightningDataModule, ABC):
 
 def _outlive_signals(worker: int) -> None:
     """Keep a worker serving batches while its run, signalled as a group, reaches a save."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
