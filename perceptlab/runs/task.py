@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-import torch
 from lightning import LightningModule
 from torch import Tensor
 
@@ -15,6 +14,7 @@ from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph
 from perceptlab.media.images import read_image
 from perceptlab.networks.weights import load_into
+from perceptlab.runs.adam import Adam
 from perceptlab.runs.speed import Speed
 
 
@@ -91,10 +91,10 @@ class Task(LightningModule):
         """The factor on every learning rate, as `progress` goes from 0 to 1."""
         return 1.0
 
-    def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> torch.optim.AdamW:
+    def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> Adam:
         """Adam, with decoupled weight decay if `settings` asks for any."""
         settings = {"weight_decay": 0.0, "fused": self.speed.fast or None, **settings}
-        return torch.optim.AdamW(parameters, lr, **settings)
+        return Adam(parameters, lr, **settings)
 
     def log_losses(self, losses: dict[str, Tensor]) -> None:
         """Log under `train/`, on the steps that the loggers record."""
