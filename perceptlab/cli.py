@@ -1,12 +1,11 @@
 """The `perceptlab` command."""
 
-import atexit
-import gc
 import importlib
 import sys
 from collections.abc import Sequence
 
 from perceptlab.errors import Halt, UserError, advice_on
+from perceptlab.startup import hasten
 
 COMMANDS = (
     "train",
@@ -29,9 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         asked = name in ("-h", "--help")
         print(_usage(), file=sys.stdout if asked else sys.stderr)
         return 0 if asked else 2
-    # The libraries make a million lasting objects. Looking for garbage among them takes seconds.
-    gc.set_threshold(2000, 10, 200)
-    atexit.register(gc.freeze)
+    hasten()
     try:
         importlib.import_module(f"perceptlab.commands.{name}").main(arguments)
     except (UserError, OSError) as error:

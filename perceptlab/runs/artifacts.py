@@ -1,6 +1,5 @@
 """Checkpoints as W&B artifacts."""
 
-import re
 from pathlib import Path
 
 import wandb
@@ -10,7 +9,6 @@ from perceptlab.runs.checkpoints import Checkpoint
 from perceptlab.runs.tracking import Tracker, project_name, signed_in
 from perceptlab.storage import cache_folder, made_once, short_hash
 
-ARTIFACT = re.compile(r"(wandb(-artifact)?:(//)?)?(?P<name>([\w.-]+/){0,2}[\w.-]+:[\w.-]+)")
 FILE = "best.ckpt"
 
 

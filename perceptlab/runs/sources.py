@@ -1,5 +1,6 @@
 """Where a command's settings come from: a recipe, a run folder or a checkpoint."""
 
+import re
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +9,6 @@ import yaml
 
 from perceptlab.errors import UserError
 from perceptlab.networks.stylegan.files import is_at_hand
-from perceptlab.runs.artifacts import ARTIFACT, fetch_checkpoint
 from perceptlab.runs.checkpoints import Checkpoint
 from perceptlab.runs.classes import check_stored
 from perceptlab.runs.folder import RunFolder
@@ -16,6 +16,7 @@ from perceptlab.runs.parsing import parse_settings
 from perceptlab.runs.recipes import Config, find_recipe, load_recipe, merge, read_yaml, recipe_names
 from perceptlab.runs.settings import Settings
 
+ARTIFACT = re.compile(r"(wandb(-artifact)?:(//)?)?(?P<name>([\w.-]+/){0,2}[\w.-]+:[\w.-]+)")
 FOR_TRAINING_ONLY = (
     *("trainer", "speed", "compile", "init_from"),
     *("name", "upload_media", "upload_checkpoint"),
@@ -47,6 +48,8 @@ def model_config(source: str, trust: bool) -> tuple[Config, Checkpoint | None]:
     path, checkpoint = Path(source).expanduser(), None
     is_recipe = source in recipe_names() or path.suffix in (".yaml", ".yml", ".json")
     if not path.exists() and (reference := ARTIFACT.fullmatch(source)):
+        from perceptlab.runs.artifacts import fetch_checkpoint  # predicting needs no W&B else
+
         checkpoint = fetch_checkpoint(reference["name"])
     elif any(path.glob("*.ckpt")) or path.suffix == ".ckpt" or (path.exists() and not is_recipe):
         checkpoint = Checkpoint.read(path)

@@ -134,7 +134,7 @@ def quieten() -> None:
 
 
 @contextmanager
-def signed_in(purpose: str) -> Iterator[wandb.Api]:
+def signed_in(purpose: str) -> Iterator["wandb.Api"]:
     """W&B's API, for work that cannot be done offline."""
     quieten()
     try:

@@ -48,7 +48,6 @@ class Layer(nn.Module):
     ) -> None:
         super().__init__()
         self.upsamples, self.limit = bool(blur), limit
-        taps = torch.tensor(blur, dtype=torch.float32)
         pattern, strength = noise or (torch.zeros(1, 1, 1, 1), torch.zeros(1))
         buffers = {
             "weight": weight,
@@ -57,7 +56,7 @@ class Layer(nn.Module):
             "style_bias": style[1],
             "noise": pattern.reshape(1, 1, *pattern.shape[-2:]),
             "strength": strength.reshape(1, -1, 1, 1),
-            "blur": (taps.outer(taps) / 16).repeat(len(weight), 1, 1, 1),
+            "blur": _filters(blur, len(weight)),
             "energy": weight.square().sum((2, 3)),
         }
         for name, tensor in buffers.items():
@@ -107,16 +106,23 @@ class AdaInStage(nn.Module):
 class ModulatedStage(nn.Module):
     """StyleGAN2: the toRGB and the convolution that take their styles from one row."""
 
+    doubling: Tensor
+
     def __init__(self, to_rgb: Layer | None, layer: Layer | None) -> None:
         super().__init__()
         self.to_rgb, self.layer = to_rgb, layer
+        self.register_buffer(
+            "doubling", _filters((1, 3, 3, 1), len(to_rgb.weight) if to_rgb else 0)
+        )
 
     def forward(self, canvas: Canvas, row: Tensor) -> Canvas:
         x, rgb = canvas
         if to_rgb := self.to_rgb:
             weight = to_rgb.weight * to_rgb.style(row)[:, None, None]
             added = to_rgb.clamp(to_rgb.convolve(x, weight, to_rgb.bias).float())
-            rgb = added if rgb is None else added.add_(_doubled(rgb))
+            if rgb is not None:
+                added += F.conv_transpose2d(rgb, self.doubling, None, 2, 1, groups=rgb.shape[1])
+            rgb = added
         if layer := self.layer:
             gain, style = math.sqrt(2), layer.style(row)  # the gain commutes with the leaky ReLU
             scale = gain * (layer.energy @ style.square() + EPS).rsqrt()
@@ -130,6 +136,7 @@ class ModulatedStage(nn.Module):
         return x, rgb
 
 
-def _doubled(rgb: Tensor) -> Tensor:
-    """Upsampling with the filter [1, 3, 3, 1] is bilinear, with zeros beyond the border."""
-    return F.interpolate(F.pad(rgb, [1] * 4), scale_factor=2, mode="bilinear")[..., 2:-2, 2:-2]
+def _filters(taps: tuple[int, ...], channels: int) -> Tensor:
+    """A separable filter for each channel, [channels, 1, k, k]."""
+    line = torch.tensor(taps, dtype=torch.float32)
+    return (line.outer(line) / 16).repeat(channels, 1, 1, 1)
