@@ -137,7 +137,7 @@ class Captioned(Dataset[dict[str, Tensor]]):
         if self.features is None:
             batch["data"] = self.photos[ids]["data"]
         else:
-            batch["features"] = self.features[ids]
+            batch["features"] = self.features.index_select(0, batch["id"])
         if self.sentences:
             rng = np.random.default_rng(ids)  # a batch's members are new in each epoch, and resume
             choices = [self.sentences[i] for i in ids]

@@ -1,9 +1,11 @@
 """Finding and aligning faces, and splitting photos by person."""
 
+import pickle
 import shutil
 import tarfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -17,6 +19,8 @@ from perceptlab.data.people import FaceCrop, find_people
 from perceptlab.data.samples import Sample, shared_labels
 from perceptlab.errors import UserError
 from perceptlab.media.faces import TEMPLATE, Face, alignment, transformed
+from perceptlab.media.images import read_image
+from perceptlab.media.yunet import YuNet
 from perceptlab.storage import file_hash
 from tests.helpers import serving
 
@@ -148,3 +152,21 @@ def test_bad_pairs_files(text, message):
     Path("pairs.txt").write_text(text)
     with pytest.raises(UserError, match=message):
         read_pairs(Path("pairs.txt"))
+
+
+def test_yunet_finds_what_opencv_finds_with_it(shared):
+    path = shared / "weights/face_detection_yunet_2023mar.onnx"
+    ours = pickle.loads(pickle.dumps(YuNet(path)))
+    photos = [np.array(read_image(file)) for file in sorted(shared.glob("data/lfw_train/A*/*"))[:6]]
+    for picture in (*photos, np.hstack(photos)[20:], np.zeros((40, 70, 3), np.uint8)):
+        theirs = cv2.FaceDetectorYN.create(str(path), "", picture.shape[1::-1], 0.6)
+        _, rows = theirs.detect(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+        expected = np.empty((0, 14)) if rows is None else rows[:, :14]
+        np.testing.assert_allclose(ours(picture).reshape(-1, 14), expected, atol=0.01)
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>Not found</html>"])
+def test_a_file_that_is_no_detector_is_named(content):
+    Path("yunet.onnx").write_bytes(content)
+    with pytest.raises(UserError, match=r"yunet\.onnx is not a YuNet"):
+        YuNet(Path("yunet.onnx"))

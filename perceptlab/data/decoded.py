@@ -2,21 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from perceptlab.console import track
 from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.storage import made_once, short_hash
+from perceptlab.threads import in_threads
 
-T = TypeVar("T")
 CACHE_VERSION = 2  # raise it when a decoder's output changes for the same settings
 
 Decoder = Callable[[Sample], np.ndarray]
@@ -77,15 +75,6 @@ class Decoded(Dataset[dict[str, Tensor]]):
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_rows": None}  # a spawned worker maps the file instead of a copy
-
-
-def in_threads(work: Callable[[Any], T], items: Sequence[Any], description: str) -> Iterator[T]:
-    """Map over items on every core, in order, under a progress bar and in bounded memory."""
-    threads = torch.get_num_threads()
-    step = 16 * threads
-    with ThreadPoolExecutor(threads) as pool:
-        chunks = (pool.map(work, items[i : i + step]) for i in range(0, len(items), step))
-        yield from track((result for chunk in chunks for result in chunk), description, len(items))
 
 
 def attempt(decode: Decoder, sample: Sample) -> np.ndarray | UserError:

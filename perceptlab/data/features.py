@@ -12,7 +12,7 @@ from perceptlab.data.decoded import Decoded
 from perceptlab.runs.speed import Speed
 from perceptlab.storage import made_once, short_hash
 
-BATCH = 32  # fixed, so that no setting of a run changes a bit of the result
+CPU_BATCH, GPU_BATCH = 16, 32  # fixed, so that no setting of a run changes a bit of the result
 
 
 def split_features(
@@ -29,7 +29,8 @@ def split_features(
     """
 
     def batches() -> Iterator[Tensor]:
-        for ids in track(torch.arange(len(split)).split(BATCH), "Embedding"):
+        size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        for ids in track(torch.arange(len(split)).split(size), "Embedding"):
             with torch.no_grad(), speed.autocast(device):
                 found = network(split[ids.tolist()]["data"].to(device)).cpu()
             yield found if found.dtype == torch.float16 else found.float()

@@ -11,8 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from perceptlab.console import say, track
+from perceptlab.console import say
 from perceptlab.errors import UserError
+from perceptlab.inference.redrawing import redraw_files
 from perceptlab.media.faces import FaceFinder, alignment, transformed, warp
 from perceptlab.media.images import read_image, write_image
 from perceptlab.media.pixels import from_pixels
@@ -35,7 +36,7 @@ def blend(photo: np.ndarray, change: np.ndarray, to_crop: np.ndarray) -> None:
         change = cv2.GaussianBlur(change, (0, 0), shrink / 2)
     enlarged = cv2.warpAffine(change, to_photo, (right - left, bottom - top), flags=cv2.INTER_CUBIC)
     window = photo[top:bottom, left:right]
-    window[:] = (window + enlarged).round().clip(0, 255)
+    window[:] = cv2.add(window, enlarged, dtype=cv2.CV_8U)  # rounds and clips
 
 
 def retouch_photo(
@@ -67,17 +68,15 @@ def retouch_files(
     files: dict[Path, Path], out: Path, finder: FaceFinder | None, retouch: Retouch, mask: Tensor
 ) -> list[str]:
     """Write `NAME.png` and `NAME.json` for each photo; return a message for each without a face."""
-    problems = []
-    for file, name in track(files.items(), "Retouching"):
-        try:
-            photo, faces = retouch_photo(read_image(file), finder, retouch, mask)
-            if not faces:
-                raise UserError(f"{file}: no face found")
-        except UserError as error:
-            problems.append(str(error))
-            continue
+
+    def redraw(file: Path, retouch: Retouch) -> None:
+        photo, faces = retouch_photo(read_image(file), finder, retouch, mask)
+        if not faces:
+            raise UserError(f"{file}: no face found")
+        name = files[file]
         write_image(out / f"{name}.png", photo)
         write_text(out / f"{name}.json", json.dumps({"file": str(file), "faces": faces}, indent=2))
         if failed := sum(not face["accepted"] for face in faces):
             say(f"{file}: failed on {failed} of {len(faces)} faces. {name}.json has the verdicts.")
-    return problems
+
+    return redraw_files(redraw, list(files), retouch, mask.device)

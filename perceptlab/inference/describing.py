@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from perceptlab.console import say
-from perceptlab.data.decoded import in_threads
 from perceptlab.data.people import FaceCrop
 from perceptlab.errors import UserError
 from perceptlab.media.images import read_image, resized
 from perceptlab.storage import write_rows, write_text
+from perceptlab.threads import in_threads
 
-PHOTOS_AT_ONCE = 32
+PHOTOS_AT_ONCE = 16
 
 
 def describe_files(
@@ -24,9 +24,7 @@ def describe_files(
 ) -> list[str]:
     """Write `NAME.json` for each photo and `captions.csv` for all, with faces from the left."""
     rows, problems = [], []
-    found = zip(
-        files, in_threads(lambda f: _faces(f, crop), list(files), "Describing"), strict=True
-    )
+    found = zip(files, in_threads(lambda f: _faces(f, crop), files, "Describing"), strict=True)
     while some := list(itertools.islice(found, PHOTOS_AT_ONCE)):
         problems += [faces for _, faces in some if isinstance(faces, str)]
         usable = [(file, faces) for file, faces in some if not isinstance(faces, str)]

@@ -10,10 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from perceptlab.console import say
-from perceptlab.data.decoded import Decoder, attempt, in_threads
+from perceptlab.data.decoded import Decoder, attempt
 from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.storage import write_text
+from perceptlab.threads import in_threads
 
 BATCH = 32
 

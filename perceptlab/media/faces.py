@@ -1,6 +1,5 @@
 """Finding faces with YuNet, and aligning them by their five landmarks."""
 
-import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +7,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from perceptlab.errors import UserError
+from perceptlab.media.yunet import YuNet
 
 # ArcFace's places for the eyes, the nose and the corners of the mouth, in a square of side 1.
 TEMPLATE = np.array([[38.3, 51.7], [73.5, 51.5], [56.0, 71.7], [41.5, 92.4], [70.7, 92.2]]) / 112
-CONFIDENCE = 0.6
 SEARCH_SIZES = (192, 640, 1600)  # YuNet sees faces of about 10 to 300 px
 CLOSE_UP, LOOKS, OVERSHOOT = 96, 4, 1.5
 
@@ -26,15 +24,10 @@ class Face:
 
 
 class FaceFinder:
-    """YuNet, with one detector for each thread that uses it."""
+    """Looks for faces at several scales, and then closely at each."""
 
     def __init__(self, model: Path) -> None:
-        self._model = model
-        self._local = threading.local()
-        self._detect(np.zeros((32, 32, 3), np.uint8))  # so that no photo is blamed for a bad model
-
-    def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return FaceFinder, (self._model,)
+        self._yunet = YuNet(model)
 
     def subject(self, image: Image.Image) -> Face | None:
         """The face that a photo is of: the one that is largest and nearest to its centre."""
@@ -98,17 +91,7 @@ class FaceFinder:
         return face
 
     def _detect(self, rgb: np.ndarray) -> list[Face]:
-        if not hasattr(self._local, "detector"):
-            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
-            try:
-                self._local.detector = cv2.FaceDetectorYN.create(
-                    str(self._model), "", (32, 32), CONFIDENCE
-                )
-            except cv2.error as error:
-                raise UserError(f"{self._model} is not a YuNet model.") from error
-        self._local.detector.setInputSize(rgb.shape[1::-1])
-        _, rows = self._local.detector.detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-        return [Face(row[:4], row[4:14].reshape(5, 2)) for row in ([] if rows is None else rows)]
+        return [Face(points[:2].ravel(), points[2:]) for points in self._yunet(rgb)]
 
 
 def alignment(face: Face, size: int, margin: float) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Meta's DINOv2-small, run by timm, which loads faster than transformers."""
 
 import re
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.backends import mkl
 
 PATCH, PUBLISHED_PATCHES = 14, 37
 TO_TIMM = {
@@ -23,7 +25,29 @@ def dinov2(size: int) -> nn.Module:
     """The network for one input size, with random weights."""
     import timm
 
-    return timm.create_model("vit_small_patch14_dinov2", img_size=size, weight_init="skip")
+    network = timm.create_model("vit_small_patch14_dinov2", img_size=size, weight_init="skip")
+    for name, layer in network.get_submodule("blocks").named_modules():
+        if name.endswith(".attn"):
+            layer.register_forward_pre_hook(_choose_attention)
+        if isinstance(layer, nn.Linear):
+            layer.__class__ = _Dense
+    return network
+
+
+def _choose_attention(attention: Any, inputs: tuple[Tensor]) -> None:
+    """In bf16, a CPU's fused attention takes twice as long as two products and a softmax."""
+    attention.fused_attn = not (inputs[0].is_cpu and torch.is_autocast_enabled("cpu"))
+
+
+class _Dense(nn.Linear):
+    """Run as a convolution where float32 products go to MKL, which is half as fast on AMD."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        by_mkl = tokens.is_cpu and mkl.is_available() and not torch.is_autocast_enabled("cpu")
+        if not by_mkl or torch.compiler.is_exporting():
+            return super().forward(tokens)
+        row = tokens[:, None].movedim(3, 1)  # [B, C, 1, T], channels-last
+        return F.conv2d(row, self.weight[..., None, None], self.bias)[:, :, 0].mT
 
 
 def dinov2_state(published: dict[str, Tensor], size: int) -> dict[str, Tensor]:

@@ -83,6 +83,8 @@ def plain_settings(config: object, source: Path) -> Config:
                 f"{source} has more than {MOST_VALUES:,} settings, or nests over {MOST_DEPTH} deep."
             )
         if isinstance(value, dict):
+            if not isinstance(value.get("init_args") or {}, dict):
+                raise UserError(f"The init_args in {source} must be of the form `name: value`.")
             return {str(key): copied(entry, depth + 1) for key, entry in value.items()}
         if isinstance(value, list | tuple):
             return [copied(entry, depth + 1) for entry in value]
@@ -127,6 +129,5 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
 def _as_component(value: Config) -> Config:
     arguments = dict(value)
     named = {"class_path": arguments.pop("class_path")} if "class_path" in value else {}
-    if not isinstance(nested := arguments.pop("init_args", None) or {}, dict):
-        raise UserError(f"init_args must hold settings of the form `name: value`, not {nested!r}.")
+    nested = arguments.pop("init_args", None) or {}
     return {**named, "init_args": nested | arguments}
