@@ -1,10 +1,15 @@
 """Callbacks that the tests attach to real runs."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import torch
 from lightning import Callback
+from torch.overrides import TorchFunctionMode
+
+from perceptlab.errors import Halt
 
 
 class SignalAt(Callback):
@@ -37,6 +42,46 @@ class Witness(Callback):
     def on_train_end(self, trainer, pl_module):
         seen = {"state": pl_module.state_dict(), "ids": self.ids, "noise": self.noise}
         torch.save(seen, Path(f"rank{trainer.global_rank}.pt"))
+
+
+class Blindfold(Callback):
+    """Runs the first step on the meta device, whose values cannot be read, and ends the run."""
+
+    def on_train_batch_start(self, trainer, pl_module, *_):
+        data = trainer.datamodule
+        batch, attributes = next(iter(data.train_dataloader())), vars(pl_module.to("meta"))
+        for held in (batch, attributes, *(v for v in attributes.values() if type(v) is dict)):
+            held |= {key: value.to("meta") for key, value in held.items() if _is_on_host(value)}
+        pl_module.descend = lambda optimizer, loss: loss.backward()
+        pl_module.log_losses = lambda losses: None
+        pl_module.cpu = lambda: pl_module  # where Lightning would move it at the end
+
+        def step():
+            loss = pl_module.training_step(data.on_after_batch_transfer(dict(batch), 0), 0)
+            if pl_module.automatic_optimization:
+                loss.backward()
+
+        with mock.patch(
+            "torch.autocast", lambda *_, **__: nullcontext()
+        ):  # which does not know the device
+            step()  # moves the frozen networks
+            with _NothingFromTheHost():
+                step()
+        raise Halt("The step needed nothing of the host.", status=0)
+
+
+class _NothingFromTheHost(TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if torch.is_tensor(result) and result.is_meta:
+            from_values = function in (torch.tensor, torch.as_tensor, torch.Tensor.new_tensor)
+            on_host = any(map(_is_on_host, args))
+            assert not (from_values or on_host), f"{function} waits for a copy from the host"
+        return result
+
+
+def _is_on_host(value):
+    return torch.is_tensor(value) and value.is_cpu and value.ndim
 
 
 def attach(*names):

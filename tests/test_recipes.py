@@ -14,12 +14,11 @@ from hypothesis import strategies as st
 from perceptlab.cli import main
 from perceptlab.runs.recipes import find_recipe, flatten, load_recipe, merge, recipe_names
 from tests.helpers import DEMOS, assert_same_weights, checkpoint, config, metrics, run, trains
+from tests.probes import attach
 
 
-@pytest.mark.parametrize("name", recipe_names())
-def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+def as_demo(name):
+    """The options that lay its demo's data and random weights over a recipe."""
     recipe, demo = (load_recipe(find_recipe(n)) for n in (name, f"{name.split('/')[0]}/demo"))
     overlay = {"data": {"demo": True, "batch_size": 2, "eval_batch_size": 4}, "model": {}}
     for part in ("model", "data"):  # the demo's sizes, wherever the recipe has no opinion
@@ -32,11 +31,27 @@ def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, caps
     overlay["needs"] = demo.get("needs", {})
     overlay["probe"] = recipe.get("probe") and demo["probe"]
     Path("overlay.yaml").write_text(yaml.safe_dump(overlay))
+    return "--config", "overlay.yaml"
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     command = "train" if trains(name) else "evaluate"
-    run(command, name, "--trainer.fast_dev_run", "true", "--config", "overlay.yaml")
+    run(command, name, "--trainer.fast_dev_run", "true", *as_demo(name))
     assert "test/n" in capsys.readouterr().out
     assert [p.name for p in tmp_path.rglob("[!.]*") if p.is_file()] == ["overlay.yaml"]
     assert not (tmp_path / "checkpoints").exists()
+
+
+@pytest.mark.parametrize("variant", ["", "/original"])
+@pytest.mark.parametrize("task", [name.removesuffix("/demo") for name in DEMOS])
+def test_a_training_step_neither_reads_from_its_device_nor_copies_to_it(task, variant, capsys):
+    name = task + variant if task + variant in recipe_names() else f"{task}/demo"
+    options = ["--trainer.fast_dev_run", "true", "--trainer.precision", "32", *attach("Blindfold")]
+    run("train", name, *as_demo(name), *options)
+    assert "needed nothing of the host" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", DEMOS)

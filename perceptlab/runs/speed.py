@@ -13,7 +13,8 @@ def has_fast_bf16(device: torch.device) -> bool:
     """Whether the device has bf16 instructions. Emulated, bf16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    has_them = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return has_them and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA may cap
 
 
 @dataclass(frozen=True)
