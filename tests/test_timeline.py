@@ -14,9 +14,8 @@ import perceptlab
 from benchmarks.listening import transcript, word_error_rate
 from perceptlab.inference.sound.seconds import Second
 from perceptlab.inference.sound.timeline import Timeline
-from perceptlab.inference.sound.voice import VoiceDetector
 from perceptlab.inference.sound.wording import Subtitles
-from perceptlab.media.audio import Sound, read_audio, stream_audio
+from perceptlab.media.audio import Sound, read_audio
 from tests.helpers import REPO, run
 
 RATE = 8000
@@ -105,9 +104,16 @@ def test_speech_between_other_sounds_is_transcribed_in_its_place(demo_run, sente
     assert 7.5 < speech["start"] < 9 and speech["end"] < 8.5 + len(samples) / RATE
 
 
-def test_the_last_moment_of_a_sentence_is_still_speech(shared):
-    detector = VoiceDetector(16000)
-    for second in stream_audio(shared / "data/speech/austen-0870.wav", 16000):
-        detector.hear(second)
-    assert len(second) < 4000
-    assert detector.speaking
+@pytest.mark.parametrize("tenths", range(10))
+@pytest.mark.parametrize("after", [0, 3])
+def test_the_edges_of_a_sentence_are_no_sounds(tenths, after, sentence):
+    recording = np.pad(sentence[0], ((20 + tenths) * RATE // 10, after * RATE))
+    shown = []
+    timeline = Timeline(["Sneeze"], [0], RATE, None, lambda *cue: shown.append(cue[2]))
+    for number, samples in enumerate(np.split(recording, range(RATE, len(recording), RATE))):
+        level = 20 * np.log10(abs(samples).max() + 1e-9)
+        timeline.add(Second(samples, level, np.array([5 if level > -60 or not number else -5])))
+    timeline.finish()
+    assert [event.label for event in timeline.events] == ["Sneeze", "speech"]
+    assert shown == ["[sneeze]", "[speech]"]
+    assert timeline.events[0].end == 1

@@ -64,6 +64,7 @@ class Timeline:
         self._transcribe, self._show = transcribe, show
         self._voices = {label for label in labels if VOICE_LABEL.search(label)}
         self._detector, self._voiced_until = VoiceDetector(rate), -np.inf
+        self._level = -np.inf
         self._open: dict[str, Event] = {}
         self._cue = Cue(0, 0, [])
         self._waiting: list[Cue] = []
@@ -73,11 +74,18 @@ class Timeline:
     def add(self, second: Second) -> None:
         """Take the next second."""
         start, self.duration = self.duration, self.duration + len(second.samples) / self._rate
-        stretches = self._detector.hear(second.samples)
+        detector, level_before, self._level = self._detector, self._level, second.level
+        trails_off = detector.speaking and detector.under_way and second.level < level_before
+        could_lead_in = not detector.speaking and level_before < second.level
+        stretches = detector.hear(second.samples)
+        # A tagger that has no word for speech takes it, and its quiet edges, for something else.
+        misleading = not self._voices and (detector.speaking or trails_off)
+        if misleading and could_lead_in and detector.settled < start:
+            self._withdraw(start - 1)
         held = np.array([label in self._open for label in self._labels])
         heard = second.logits >= self._thresholds - HOLD * held
-        if self._detector.speaking and not self._voices:
-            heard &= held  # a tagger that has no word for speech takes it for something else
+        if misleading:
+            heard &= held
         for label, logit, now in zip(self._labels, second.logits, heard, strict=True):
             if not now:
                 self._open.pop(label, None)
@@ -93,7 +101,7 @@ class Timeline:
             self._end_cue(start)
         self._cue.end = self.duration
         self._route(stretches)
-        self._release(before=min(self._cue.start, self._detector.settled))
+        self._release(before=min(self._cue.start, detector.settled))
 
     def finish(self) -> None:
         """Wait for the last words, and flag the rare sounds."""
@@ -102,6 +110,12 @@ class Timeline:
         self._release(before=np.inf)
         self.events.sort(key=lambda event: event.start)
         flag_rare(self.events, self.duration)
+
+    def _withdraw(self, since: float) -> None:
+        """Forget the events that began in the second before, whose cue is not yet shown."""
+        for event in [event for event in self._open.values() if event.start >= since]:
+            self.events.remove(self._open.pop(event.label))
+            self._cue.content = list(self._open)
 
     def _end_cue(self, now: float) -> None:
         if self._cue.content:

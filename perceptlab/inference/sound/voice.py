@@ -33,6 +33,7 @@ class VoiceDetector:
 
     Attributes:
         speaking: Whether the latest samples held certain speech.
+        under_way: Whether a stretch has begun, and no pause has ended it.
     """
 
     def __init__(self, rate: int) -> None:
@@ -40,7 +41,7 @@ class VoiceDetector:
         self._state = [np.zeros((1, 1, 128), np.float32)] * 2
         self._unheard = np.zeros(CONTEXT, np.float32)
         self._frames: list[tuple[np.ndarray, float]] = []
-        self._first, self._pause, self._open, self.speaking = 0, 0, False, False
+        self._first, self._pause, self.under_way, self.speaking = 0, 0, False, False
 
     @property
     def settled(self) -> float:
@@ -57,18 +58,17 @@ class VoiceDetector:
         frames = np.lib.stride_tricks.sliding_window_view(signal, CONTEXT + FRAME)[::FRAME]
         inputs = {"input": frames.copy(), "h": self._state[0], "c": self._state[1]}
         chances, *self._state = _silero().run(["speech_probs", "hn", "cn"], inputs)
-        trails_off = self.speaking and count < PAUSE  # the stream ends too soon to show a pause
-        self.speaking = trails_off or (chances >= CERTAIN).sum() >= FEWEST_CERTAIN // 2
+        self.speaking = (chances >= CERTAIN).sum() >= FEWEST_CERTAIN // 2
         ended = []
         for frame, chance in zip(frames, chances.ravel(), strict=True):
             self._frames.append((frame[CONTEXT:], chance))
-            self._open |= chance >= STARTS
+            self.under_way |= chance >= STARTS
             self._pause = 0 if chance >= CONTINUES else self._pause + 1
-            if not self._open:
+            if not self.under_way:
                 self._take(max(0, len(self._frames) - MARGIN))
             elif self._pause >= PAUSE:
                 ended += self._take(len(self._frames) - PAUSE + MARGIN)
-                self._open = False
+                self.under_way = False
             elif len(self._frames) >= LONGEST:  # cut where speech is least likely
                 late = [chance for _, chance in self._frames[LONGEST // 2 :]]
                 ended += self._take(LONGEST // 2 + int(np.argmin(late)))
