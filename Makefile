@@ -25,6 +25,7 @@ bench: .venv/installed
 	$(BIN)/python -m benchmarks.training_step
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.synthesis
+	$(BIN)/python -m benchmarks.grids
 	$(BIN)/python -m benchmarks.som
 	$(BIN)/python -m benchmarks.pairs
 

@@ -1,4 +1,4 @@
-"""Time a 1024 px StyleGAN2 picture beside its convolutions alone, and a mixing grid beside plain.
+"""Time a 1024 px StyleGAN2 picture beside its convolutions alone.
 
 python -m benchmarks.synthesis
 """
@@ -19,8 +19,7 @@ def main() -> None:
     design, device = Design(generator="random-1024", identity=None), best_device()
     plain, fast = (Studio(design, Speed(is_fast), device) for is_fast in (False, True))
     generator = fast.generator
-    z = generator.latents(range(2))
-    w = generator.styles(z[:1], design.truncation)
+    w = generator.styles(generator.latents([0]), design.truncation)
     work = []
     for layer in generator.modules():
         if isinstance(layer, Layer) and layer.weight.shape[-1] == 3:
@@ -34,19 +33,16 @@ def main() -> None:
         for up, x, weight in work:
             _ = F.conv_transpose2d(x, weight, stride=2) if up else F.conv2d(x, weight, padding=1)
 
-    low = fast.conditions[0]
-    rows = {
-        "picture over its convolutions": (lambda: generator.pixels(w), convolutions),
-        "plain grid over fast": (
-            lambda: plain.grid(z, [2, 3], low),
-            lambda: fast.grid(z, [2, 3], low),
-        ),
-    }
     convolutions()
     exact, _ = plain.generator.pixels(w), generator.pixels(w)  # and warm up
     show_table(
-        [f"seconds, {generator.dtype}", "first", "second", "ratio", "range"],
-        ([name, *in_turns(timed(a), timed(b), 3).cells()] for name, (a, b) in rows.items()),
+        [f"seconds, {generator.dtype}", "whole", "convolutions", "ratio", "range"],
+        [
+            [
+                "a picture",
+                *in_turns(timed(lambda: generator.pixels(w)), timed(convolutions), 5).cells(),
+            ]
+        ],
     )
     generator.dtype = torch.bfloat16
     error = (generator.pixels(w).float() - exact).square().mean()

@@ -17,12 +17,14 @@ from benchmarks.timing import in_turns, python
 from perceptlab.console import show_table
 from perceptlab.runs.meter import WARM_UP
 from perceptlab.runs.recipes import find_recipe, load_recipe
+from perceptlab.runs.speed import best_device
 
 RECIPES = [
     *("pix2pix/original", "pix2pix/quick", "makeup/original", "makeup/quick"),
     *("tagger/original", "tagger/quick", "verifier/quick", "captioner/original"),
 ]
-FILES, IDLE_STEPS = 160, 100
+ON_GPU = best_device().type == "cuda"
+FILES, STEPS, IDLE_STEPS = (1600, 200, 200) if ON_GPU else (160, 8, 100)
 
 
 class Trainings:
@@ -63,13 +65,17 @@ def compare(recipe: str, args: argparse.Namespace, options: list[str]) -> list[o
             args.repeats,
         ).cells()
         idle = runs.metrics(IDLE_STEPS, "--trainer.callbacks+=benchmarks.idle.Idle")
-    return [recipe, fast, *others, f"{fast / idle[key]:.1%}", idle["test/gradient_megabytes"]]
+        row = [recipe, fast, *others, f"{fast / idle[key]:.1%}", idle["test/gradient_megabytes"]]
+        if ON_GPU:
+            busy = runs.metrics(args.steps, "--trainer.callbacks+=benchmarks.busy.Busy")
+            row.append(f"{busy['test/busy']:.0%}")
+    return row
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recipes", nargs="*", default=RECIPES)
-    parser.add_argument("--steps", type=int, default=8)
+    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--repeats", type=int, default=3)
     trunks = ["--trainer.callbacks+=benchmarks.trunks.ThreeTrunks"]
     parser.add_argument("--three-trunks", dest="plain", action="store_const", const=trunks)
@@ -77,6 +83,6 @@ if __name__ == "__main__":
     cut = [*sys.argv, "--"].index("--")
     args = parser.parse_args(sys.argv[1:cut])
     show_table(
-        ["samples/s", "fast", "plain", "ratio", "range", "overhead", "grad MB"],
+        ["samples/s", "fast", "plain", "ratio", "range", "overhead", "grad MB", *["busy"] * ON_GPU],
         [compare(name, args, sys.argv[cut + 1 :]) for name in args.recipes],
     )

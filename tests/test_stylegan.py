@@ -3,6 +3,7 @@
 import argparse
 import os
 import pickle
+import re
 import sys
 import types
 from pathlib import Path
@@ -104,6 +105,19 @@ def test_a_rosinality_training_checkpoint(shared):
     generator, expected = read_generator("550000.pt"), np.load(folder / "expected.npz")
     np.testing.assert_allclose(
         generator(generator.styles(expected["z"])), expected["image"], atol=1e-3
+    )
+
+
+def test_a_grey_generator_draws_its_one_channel_three_times(shared):
+    folder = shared / "golden/stylegan2_rosinality"
+    state, expected = torch.load(folder / "network.pt")["g_ema"], np.load(folder / "expected.npz")
+    for key in state:
+        if re.fullmatch(r"to_rgb(1|s\.\d)\.(conv\.weight|bias)", key):
+            state[key] = state[key][:, :1].clone()
+    torch.save(state, "grey.pt")
+    generator = read_generator("grey.pt")
+    np.testing.assert_allclose(
+        generator(generator.styles(expected["z"])), expected["image"][:, [0, 0, 0]], atol=1e-3
     )
 
 
