@@ -11,7 +11,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+import perceptlab
 from perceptlab.cli import main
+from perceptlab.errors import UserError
 from perceptlab.runs.recipes import find_recipe, flatten, load_recipe, merge, recipe_names
 from tests.helpers import DEMOS, assert_same_weights, checkpoint, config, metrics, run, trains
 from tests.probes import attach
@@ -159,3 +161,10 @@ def test_compiled_networks_train_and_save_as_eager_ones_do(name, monkeypatch):
         run("train", name, *options, "--compile", compiled, "--out", compiled)
     assert traced
     assert_same_weights("true", "false")
+
+
+def test_init_args_that_are_no_settings_are_refused(refused):
+    Path("mine.yaml").write_text("base: pix2pix/demo\nmodel: {init_args: [1]}")
+    assert "init_args in mine.yaml" in refused("train", "mine.yaml")
+    with pytest.raises(UserError, match="init_args"):
+        perceptlab.load("pix2pix/demo", init_args=3)

@@ -83,8 +83,7 @@ def plain_settings(config: object, source: Path) -> Config:
                 f"{source} has more than {MOST_VALUES:,} settings, or nests over {MOST_DEPTH} deep."
             )
         if isinstance(value, dict):
-            if not isinstance(value.get("init_args") or {}, dict):
-                raise UserError(f"The init_args in {source} must be of the form `name: value`.")
+            _check_init_args(value, f" in {source}")
             return {str(key): copied(entry, depth + 1) for key, entry in value.items()}
         if isinstance(value, list | tuple):
             return [copied(entry, depth + 1) for entry in value]
@@ -126,7 +125,13 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
     return flat
 
 
+def _check_init_args(value: Config, where: str = "") -> None:
+    if not isinstance(value.get("init_args") or {}, dict):
+        raise UserError(f"The init_args{where} must be of the form `name: value`.")
+
+
 def _as_component(value: Config) -> Config:
+    _check_init_args(value)
     arguments = dict(value)
     named = {"class_path": arguments.pop("class_path")} if "class_path" in value else {}
     nested = arguments.pop("init_args", None) or {}
