@@ -35,15 +35,9 @@ def main() -> None:
 
     convolutions()
     exact, _ = plain.generator.pixels(w), generator.pixels(w)  # and warm up
-    show_table(
-        [f"seconds, {generator.dtype}", "whole", "convolutions", "ratio", "range"],
-        [
-            [
-                "a picture",
-                *in_turns(timed(lambda: generator.pixels(w)), timed(convolutions), 5).cells(),
-            ]
-        ],
-    )
+    turns = in_turns(timed(lambda: generator.pixels(w)), timed(convolutions), 5)
+    header = [f"seconds, {generator.dtype}", "whole", "convolutions", "ratio", "range"]
+    show_table(header, [["a picture", *turns.cells()]])
     generator.dtype = torch.bfloat16
     error = (generator.pixels(w).float() - exact).square().mean()
     say(f"bf16 against float32: {10 * torch.log10(255**2 / error):.1f} dB")

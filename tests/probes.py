@@ -61,9 +61,8 @@ class Blindfold(Callback):
             if pl_module.automatic_optimization:
                 loss.backward()
 
-        with mock.patch(
-            "torch.autocast", lambda *_, **__: nullcontext()
-        ):  # which does not know the device
+        # Autocast does not know the meta device.
+        with mock.patch("torch.autocast", lambda *_, **__: nullcontext()):
             step()  # moves the frozen networks
             with _NothingFromTheHost():
                 step()

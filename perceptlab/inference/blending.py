@@ -79,4 +79,4 @@ def retouch_files(
         if failed := sum(not face["accepted"] for face in faces):
             say(f"{file}: failed on {failed} of {len(faces)} faces. {name}.json has the verdicts.")
 
-    return redraw_files(redraw, list(files), retouch, mask.device)
+    return redraw_files(redraw, files, retouch, mask.device)

@@ -1,6 +1,6 @@
 """Keeping a network busy while other threads read and write its photos."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -18,7 +18,7 @@ PHOTOS_AT_ONCE = 4  # each may take a gigabyte
 
 def redraw_files(
     redraw: Callable[[Path, Network[T]], None],
-    files: list[Path],
+    files: Collection[Path],
     network: Network[T],
     device: torch.device,
 ) -> list[str]:

@@ -39,4 +39,4 @@ def translate_files(
         output = Image.fromarray(pixels.numpy()).resize(image.size, Image.Resampling.BICUBIC)
         write_image(out / f"{files[file]}.png", output)
 
-    return redraw_files(redraw, list(files), translate, device)
+    return redraw_files(redraw, files, translate, device)

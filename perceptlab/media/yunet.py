@@ -6,8 +6,10 @@ import cv2
 import numpy as np
 
 from perceptlab.errors import UserError
+from perceptlab.media.sessions import one_thread_session
 
 STRIDES, HEADS = (8, 16, 32), ("cls", "obj", "bbox", "kps")
+OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in HEADS]
 CONFIDENCE, MOST_OVERLAP = 0.6, 0.3
 
 
@@ -16,18 +18,14 @@ class YuNet:
 
     def __init__(self, path: Path) -> None:
         import onnx
-        import onnxruntime
 
-        self._path, options = path, onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        self._path = path
         try:
             model = onnx.load_model_from_string(path.read_bytes())
             del model.graph.value_info[:]  # the file states its shapes for 640 px, but takes any
             for end in (*model.graph.input, *model.graph.output):
                 end.type.tensor_type.ClearField("shape")
-            self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, ["CPUExecutionProvider"]
-            )
+            self._session = one_thread_session(model.SerializeToString())
             self(np.zeros((32, 32, 3), np.uint8))  # so that no photo is blamed for a bad model
         except Exception as error:  # these libraries' errors have no common base
             raise UserError(f"{path} is not a YuNet model.") from error
@@ -39,9 +37,8 @@ class YuNet:
         """The faces in uint8 [H, W, 3], surest first: [N, 7, 2] of corner, size and landmarks."""
         height, width, _ = rgb.shape
         padded = np.pad(rgb[..., ::-1], ((0, -height % 32), (0, -width % 32), (0, 0)))
-        names = [f"{head}_{stride}" for stride in STRIDES for head in HEADS]
         image = padded.transpose(2, 0, 1)[None].astype(np.float32, order="C")
-        outputs = iter(self._session.run(names, {"input": image}))
+        outputs = iter(self._session.run(OUTPUTS, {"input": image}))
         scores, faces = [], []
         for stride in STRIDES:
             cls, obj, box, landmarks = (next(outputs)[0] for _ in HEADS)  # a row for each cell

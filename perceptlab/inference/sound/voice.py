@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from perceptlab.media.audio import Resampler
+from perceptlab.media.sessions import one_thread_session
 
 RATE, FRAME, CONTEXT = 16000, 512, 64
 STARTS, CONTINUES, CERTAIN = 0.5, 0.35, 0.9  # probabilities of speech
@@ -89,10 +90,6 @@ class VoiceDetector:
 
 @functools.cache
 def _silero() -> Any:
-    import onnxruntime
-
     # By its path, since importing the package would set PyTorch to one thread.
     model = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k_sequence.onnx")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
+    return one_thread_session(str(model))
