@@ -9,15 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import DEMOS, OFFLINE, REPO, checkpoint, metrics, run
+from perceptlab.runs.recipes import recipe_names
+from tests.helpers import DEMOS, OFFLINE, REPO, checkpoint, metrics, run, trains
 
 ARCHIVES = sorted(REPO.glob("tests/fixtures/format-*/*.tar.xz"))
 
 
-def test_every_task_has_a_stored_run():
-    tasks = {archive.name.split(".")[0] for archive in ARCHIVES}
-    assert tasks >= {"pix2pix", "verifier", "critics", "makeup", "tagger", "captioner"}
-    assert tasks <= {name.split("/")[0] for name in DEMOS}
+def test_every_task_that_trains_has_a_stored_run_and_so_has_its_original():
+    originals = [name for name in recipe_names() if name.endswith("/original") and trains(name)]
+    wanted = {name.removesuffix("/demo").replace("/", "-") for name in [*DEMOS, *originals]}
+    assert {archive.name.split(".")[0] for archive in ARCHIVES} == wanted
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.name}")
