@@ -11,11 +11,12 @@ from PIL import Image, ImageDraw
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from perceptlab.data.batches import batch_rng
 from perceptlab.data.decoded import Decoded
 from perceptlab.data.descriptions import Described, find_described
 from perceptlab.data.module import TaskData
 from perceptlab.data.people import Portrait
-from perceptlab.data.samples import SPLITS, Sample, hold_out
+from perceptlab.data.samples import SPLITS, Sample, hold_out, without_copies
 from perceptlab.errors import UserError
 from perceptlab.media.sentences import END, Vocabulary, common_words, tokens
 
@@ -48,6 +49,7 @@ class CaptionerData(TaskData):
         self.size, self.fewest = size, fewest
         self.margin = margin if align and not self.generated else None
         self.served: dict[str, Tensor] = {}  # features that stand in for a split's photos
+        self.encoding: tuple[Vocabulary, int] | None = None  # a model's words, and its length
 
     def references(self, split: str) -> list[list[str]]:
         """Each photo's descriptions."""
@@ -73,18 +75,17 @@ class CaptionerData(TaskData):
         )
 
     def find(self, root: Path) -> list[Sample]:
-        return [*find_described(root, self.images)]
+        return [*find_described(root, self.images, self.split_version)]
 
     def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
-        """Follow the files' names, and hold out a tenth of the photos for each that is missing."""
+        """Follow the files, and hold out a tenth of the photos for each split that is missing."""
         photos = cast(list[Described], samples)
         splits: dict[str, list[Sample]] = {n: [p for p in photos if p.part == n] for n in SPLITS}
-        for name in ("test", "val"):
-            held = {photo.content for photo in splits[name]}  # never train on a copy of one
-            splits["train"] = [photo for photo in splits["train"] if photo.content not in held]
+        splits["train"] = without_copies(splits["train"], splits["val"] + splits["test"])
         for name in ("test", "val"):
             if not splits[name]:
-                count = min(max(1, round(HELD_SHARE * len(splits["train"]))), MOST_HELD)
+                rest = len(splits["train"])
+                count = min(max(1, round(HELD_SHARE * rest), self.fewest_held_out(rest)), MOST_HELD)
                 splits["train"], splits[name] = hold_out(splits["train"], count, by_content=True)
         return splits
 
@@ -94,7 +95,8 @@ class CaptionerData(TaskData):
     def dataset(self, split: str) -> "Captioned":
         sentences = []
         if split == "train":
-            encode, length = Vocabulary(self.vocabulary).encode, self.length
+            words, length = self.encoding or (Vocabulary(self.vocabulary), self.length)
+            encode = words.encode
             sentences = [
                 [(encode(text)[:length] + [END] * (length + 1))[: length + 1] for text in texts]
                 for texts in self.references(split)
@@ -139,7 +141,7 @@ class Captioned(Dataset[dict[str, Tensor]]):
         else:
             batch["features"] = self.features.index_select(0, batch["id"])
         if self.sentences:
-            rng = np.random.default_rng(ids)  # a batch's members are new in each epoch, and resume
+            rng = batch_rng(ids)
             choices = [self.sentences[i] for i in ids]
             batch["words"] = torch.tensor([each[rng.integers(len(each))] for each in choices])
         return batch

@@ -23,14 +23,16 @@ from perceptlab.media.faces import TEMPLATE
 from perceptlab.media.pixels import from_pixels
 from perceptlab.storage import short_hash
 
-TEST_SHARE, VAL_SHARE = 0.15, 0.1
+LOTS = {"test": (0.0, 0.15), "val": (0.15, 0.25)}
+FEWEST_PEOPLE = 5  # of a held-out split
 
 
 class CriticsData(TaskData):
     """`with` and `without` folders, or a manifest.
 
     Args:
-        manifest: A CSV of files relative to `root`, in the columns `with`, `without` and `person`.
+        manifest: A CSV of files relative to `root`, in the columns `with`, `without`, `person`
+            and `split`.
         size: The side of the face crops.
         align: Find and align each photo's subject. Switch it off for crops that are aligned.
     """
@@ -56,20 +58,37 @@ class CriticsData(TaskData):
 
     def find(self, root: Path) -> list[Sample]:
         """All photos, in an order that mixes their sources and puts made-up ones first."""
-        listed = read_manifest(root / self.manifest, root) if self.manifest else find_photos(root)
-        photos = merge_duplicates(listed)
+        if self.manifest:
+            photos = merge_duplicates(read_manifest(root / self.manifest, root, self.split_version))
+        else:
+            photos = merge_duplicates(find_photos(root))
         photos.sort(key=lambda photo: (not photo.made_up, short_hash(photo.shot), photo.name))
         return list(photos)
 
     def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
-        """A person's name alone decides, so the split also holds in a larger set of photos."""
-        splits: dict[str, list[Sample]] = {name: [] for name in SPLITS}
-        for sample in samples:
-            lot = int(short_hash(sample.label), 16) / 16**16
-            name = (
-                "test" if lot < TEST_SHARE else "val" if lot < TEST_SHARE + VAL_SHARE else "train"
+        """Follow the manifest. Else a lot drawn from each person's name decides.
+
+        So a person has the same split in a larger set of photos, unless a split needs filling up.
+        """
+        photos = cast(list[Photo], samples)
+        homes = {photo.label: photo.part for photo in photos if photo.part}
+        given = set(homes.values())
+        rest = {photo.label for photo in photos if homes.get(photo.label, "train") == "train"}
+        lots = {person: int(short_hash(person), 16) / 16**16 for person in rest}
+        fewest = min(self.fewest_held_out(len(rest)), FEWEST_PEOPLE)
+        drawn: dict[str, str] = {}
+        for name, (low, high) in LOTS.items():
+            if name not in given:
+                drawn |= {person: name for person, lot in lots.items() if low <= lot < high}
+        for name in sorted(LOTS.keys() - given):
+            lacking = max(0, fewest - list(drawn.values()).count(name))
+            drawn |= dict.fromkeys(
+                sorted(rest - drawn.keys(), key=lots.__getitem__)[:lacking], name
             )
-            splits[name].append(sample)
+        splits: dict[str, list[Sample]] = {name: [] for name in SPLITS}
+        for photo in photos:
+            home = drawn.get(photo.label) or photo.part or homes.get(photo.label, "train")
+            splits[home].append(photo)
         return splits
 
     def few(self, samples: list[Sample], count: int) -> list[Sample]:

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageOps
 from perceptlab.console import say
 from perceptlab.data.augment import crop_and_flip
 from perceptlab.data.module import Batch, TaskData
-from perceptlab.data.pairs import RESULT_PARTS, find_pairs, find_results
+from perceptlab.data.pairs import HALVES, RESULT_PARTS, find_pairs, find_results
 from perceptlab.data.samples import Sample, hold_out, split_by_folders
 from perceptlab.downloads import download_archive
 from perceptlab.errors import UserError
@@ -57,6 +57,7 @@ class Pix2PixData(TaskData):
     Args:
         dataset: The public set to download if there is no `root`. It also sets the direction.
         direction: Which of the left half or folder A, and the right half or folder B, is the input.
+        folders: The names of the input's and the target's folders, as `sketch,photo`, or `halves`.
         size: The side that pictures are resized to.
         jitter: For training they are enlarged by this share, then cropped at random.
         flip: Whether half of the training pairs are mirrored.
@@ -71,11 +72,15 @@ class Pix2PixData(TaskData):
         size: int = 256,
         jitter: float = 0.117,
         flip: bool = True,
+        folders: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if size < 32 or jitter < 0:
             raise UserError("--data.size must be at least 32, and --data.jitter at least 0.")
+        if folders not in (None, HALVES) and len(set(str(folders).lower().split(","))) != 2:
+            raise UserError(f"--data.folders must be two names, as sketch,photo, or {HALVES}.")
+        self.folders = folders
         self.archive, usual = PRESETS[dataset]
         self.a_to_b = (direction or usual) == "AtoB"
         self.size, self.jitter, self.flip = size, jitter, flip
@@ -90,7 +95,7 @@ class Pix2PixData(TaskData):
         )
 
     def find(self, root: Path) -> list[Sample]:
-        samples = find_pairs(root, self.a_to_b)
+        samples = find_pairs(root, self.a_to_b, self.folders if self.split_version > 1 else HALVES)
         files = samples[0].files
         halves = ("left half", "right half")[:: 1 if self.a_to_b else -1]
         source, target = halves if len(files) == 1 else (f.parent.relative_to(root) for f in files)
@@ -98,14 +103,20 @@ class Pix2PixData(TaskData):
         return samples
 
     def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
-        """Follow the folders. Without `test`, `val` serves as that; what is missing is held out."""
+        """Follow the folders. Without `test`, `val` serves as that; what is missing is held out.
+
+        A `val` folder that is tiny beside the rest, as night2day's is, is filled up.
+        """
         splits = split_by_folders(samples)
         if not splits["test"]:
             splits["test"], splits["val"] = splits["val"], []
         for name in ("test", "val"):
-            if not splits[name]:
-                count = min(max(len(splits["train"]) // 10, 2), 200)
-                splits["train"], splits[name] = hold_out(splits["train"], count)
+            have, rest = len(splits[name]), len(splits["train"])
+            tiny = name == "val" and self.split_version > 1 and have < min(rest // 20, 50)
+            if tiny or not have:
+                count = min(max(rest // 10, 2, self.fewest_held_out(rest)), 200) - have
+                splits["train"], held = hold_out(splits["train"], count)
+                splits[name] += held
         return splits
 
     def decoder(self, split: str) -> Stacked:

@@ -17,7 +17,7 @@ from perceptlab.storage import cache_folder, write_csv
 
 ESC50_URL = "https://github.com/karoldvl/ESC-50/archive/master.zip"
 FSD_URL = "https://zenodo.org/record/3612637/files/FSDKaggle2019.{}?download=1"
-TEST_SHARE = 0.15
+TEST_SHARE, VAL_SHARE = 0.15, 0.1
 
 
 class TaggerData(TaskData):
@@ -27,7 +27,8 @@ class TaggerData(TaskData):
         dataset: The public set that is downloaded without `root`.
         fold: The fold that is the test split. By default the last, unless there are test clips.
         noisy: Train on FSDKaggle2019's noisy clips, and still validate on curated ones.
-        val_share: The share of each label's training clips that is held out for validation.
+        val_share: The share of each label's training clips that is held out for validation. By
+            default a tenth, or up to a fifth of a small set.
         rate: The samples per second that all sound is brought to.
         bands: The spectrogram's mel bands.
         frame_rate: Its frames per second.
@@ -40,7 +41,7 @@ class TaggerData(TaskData):
         dataset: Literal["fsdkaggle2019", "esc50", "esc10"] = "fsdkaggle2019",
         fold: int | None = None,
         noisy: bool = False,
-        val_share: float = 0.1,
+        val_share: float | None = None,
         rate: int = 32000,
         bands: int = 128,
         frame_rate: int = 128,
@@ -49,7 +50,7 @@ class TaggerData(TaskData):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if window < 1 or not 0 < val_share < 1:
+        if window < 1 or not (val_share is None or 0 < val_share < 1):
             raise UserError(
                 "--data.window must be at least 1, and --data.val_share between 0 and 1."
             )
@@ -76,12 +77,12 @@ class TaggerData(TaskData):
         return home
 
     def find(self, root: Path) -> list[Sample]:
-        clips = find_clips(root, self.noisy)
+        clips = find_clips(root, self.noisy, self.split_version)
         downloaded = not (self.root or self.generated)
         return [clip for clip in clips if clip.esc10 or not (downloaded and self.public == "esc10")]
 
     def split(self, samples: list[Sample]) -> dict[str, list[Sample]]:
-        """Follow the fold or the names of tables and folders, and hold out what they leave open."""
+        """Follow the fold, or the tables and folders, and hold out what they leave open."""
         clips = cast(list[Clip], samples)
         train, val, test, noisy = (
             [clip for clip in clips if clip.part == part]
@@ -95,12 +96,15 @@ class TaggerData(TaskData):
             fold = folds[-1] if self.fold is None else str(self.fold)
             train, test = [c for c in train if c.fold != fold], [c for c in train if c.fold == fold]
         elif not test:
-            train, test = hold_out_clips(train, TEST_SHARE)
+            train, test = hold_out_clips(train, self._share(train, TEST_SHARE))
         if not val:
-            train, val = hold_out_clips(train, self.val_share)
+            train, val = hold_out_clips(train, self.val_share or self._share(train, VAL_SHARE))
         if self.noisy and not noisy:
             raise UserError("--data.noisy needs a table with `noisy` in its name, and its clips.")
         return {"train": [*(noisy if self.noisy else train)], "val": [*val], "test": [*test]}
+
+    def _share(self, clips: list[Clip], usual: float) -> float:
+        return max(usual, self.fewest_held_out(len(clips)) / max(1, len(clips)))
 
     def decoder(self, split: str) -> Spectrogram:
         return Spectrogram(self.mel)

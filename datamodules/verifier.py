@@ -75,7 +75,7 @@ class VerifierData(TaskData):
             if not splits[name]:
                 rest = splits["train"]
                 people = [photos for photos in by_person(rest).values() if len(photos) > 1]
-                count = min(max(len(people) // 10, 2), 500)
+                count = min(max(len(people) // 10, 2, self.fewest_held_out(len(people))), 500)
                 _, splits[name] = hold_out([photo for photos in people for photo in photos], count)
                 splits["train"] = without_people(rest, splits[name])
         return splits

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -20,7 +21,7 @@ from perceptlab.inference.describing import describe_files
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.sentences import END, Vocabulary
 from perceptlab.metrics.attributes import WORDS, attributes
-from perceptlab.metrics.captions import Reward, changes
+from perceptlab.metrics.captions import CiderD, Reward, changes, words
 from perceptlab.networks.backbones import FeatureMaps, prepared, trained_layers, weights_name
 from perceptlab.networks.captioning import Decoder, Sight
 from perceptlab.networks.concepts import Concepts
@@ -67,6 +68,7 @@ class Captioner(Task):
     from_data = ("vocabulary", "length", "size", "margin")
     suffixes = IMAGE_SUFFIXES
     compilable = ("encoder",)
+    calibrated_on = ("words",)
     data: CaptionerData
 
     def __init__(
@@ -169,6 +171,15 @@ class Captioner(Task):
         searches = [self.search] if self.trainer.testing else self.searches
         return self._search(self._features(batch), searches)
 
+    def calibrate(self, rows: dict[str, Tensor], samples: list[Any]) -> None:
+        """Choose the search with the best CIDEr-D."""
+        cider = CiderD([list(map(words, photo.references)) for photo in samples])
+        scores = [
+            cider(image, [words(self.vocabulary.decode(sentence)) for sentence in tried])
+            for image, tried in enumerate(rows["words"].tolist())
+        ]
+        self.search = self.searches[np.mean(scores, axis=0).argmax()]
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         options = self.hparams
         groups = [trained_layers(net, options["backbone_lr"]) for net in self.encoder.networks]
@@ -182,8 +193,8 @@ class Captioner(Task):
         return CRITICAL_LR * one_cycle((progress - switch) / (1 - switch))
 
     def setup(self, stage: str) -> None:
-        """Have the loaders serve the features of frozen encoders."""
-        self.data.served = {}
+        """Have the loaders use this model's words, and serve the features of frozen encoders."""
+        self.data.served, self.data.encoding = {}, (self.vocabulary, self.hparams["length"])
         if self.speed.fast and not any(p.requires_grad for p in self.encoder.parameters()):
             splits = ("train", "val") if stage == "fit" else ("test",) if stage == "test" else ()
             self.data.served = {split: self._split_features(split) for split in splits}

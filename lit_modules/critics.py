@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from perceptlab.data.augment import jitter
 from perceptlab.data.negatives import spoil
 from perceptlab.export.graphs import Export, Graph, example_pictures, face_input
 from perceptlab.media.pixels import from_pixels
+from perceptlab.metrics.makeup import critic_curves
 from perceptlab.networks.backbones import (
     Backbone,
     face_backbone,
@@ -21,8 +23,8 @@ from perceptlab.networks.backbones import (
     trained_layers,
     weights_name,
 )
-from perceptlab.networks.frozen import Frozen, unwrapped
-from perceptlab.networks.weights import checked_hash, find_weights
+from perceptlab.networks.frozen import Frozen, Stored, unwrapped
+from perceptlab.networks.weights import checked_hash, describe_weights, find_weights
 from perceptlab.runs.borrowing import Borrowed, is_run
 from perceptlab.runs.task import Task, one_cycle
 
@@ -44,6 +46,7 @@ class Critics(Task):
 
     from_data = ("people",)
     compilable = ("backbone",)
+    calibrated_on = ("bare", "valid", "identity", "spoilt")
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Critics(Task):
         backbone_lr: float = 1e-4,
         _weights_hash: str | None = None,
         _identity_hash: str | None = None,
+        _identity_backbone: str | None = None,
         _verifier: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
@@ -67,12 +71,15 @@ class Critics(Task):
         if identity and (_verifier or is_run(identity)):
             self.identity = verifier = Borrowed(Verifier, _verifier or identity)
             _verifier = verifier.blueprint
+        elif _identity_backbone:  # its weights are in the checkpoint
+            self.identity = Stored(Backbone(_identity_backbone))
         elif identity:
             embedder = face_backbone(path := find_weights(identity))
-            self.identity, _identity_hash = (
-                Frozen(embedder),
-                checked_hash(embedder, _identity_hash, path),
-            )
+            if _identity_hash or describe_weights(identity):
+                self.identity = Frozen(embedder)
+                _identity_hash = checked_hash(embedder, _identity_hash, path)
+            else:
+                self.identity, _identity_backbone = Stored(embedder), embedder.name
         self.save_hyperparameters()
         features, self.input_size = network.count_features(), network.size
         self.heads = nn.Sequential(nn.Dropout(0.3), nn.Linear(features, 2))
@@ -108,6 +115,15 @@ class Critics(Task):
             outputs["spoilt"] = self.heads(self._features(negatives))[:, 1].float()
         return outputs
 
+    def calibrate(self, rows: dict[str, Tensor], samples: list[Any]) -> None:
+        """Give each critic the threshold of equal errors."""
+        people, bare = (
+            np.array([p.label for p in samples]),
+            np.array([not p.made_up for p in samples]),
+        )
+        curves = critic_curves(rows, people, bare)
+        self.thresholds = {name: curve.equal_error()[1] for name, curve in curves.items()}
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         groups = [
             trained_layers(self.backbone, self.hparams["backbone_lr"]),
@@ -125,7 +141,7 @@ class Critics(Task):
             verifier = self.identity.model.exported(data)
             parts |= {f"identity.{k}": v for k, v in verifier.graphs["model"].parts.items()}
             origins += verifier.origins
-        elif isinstance(self.identity, Frozen):
+        elif isinstance(self.identity, Frozen | Stored):
             parts["identity"], origins = self.identity.network, [*origins, options["identity"]]
         graph = Graph(
             lambda faces: tuple(self(faces).values()),

@@ -49,6 +49,7 @@ class StyleGAN(Task):
 
     def setup(self, stage: str) -> None:
         self.studio = Studio(self.design, self.speed, self.trainer.strategy.root_device)
+        self.studio.generator.dtype = torch.float32  # as all scores are
 
     def exported(self, data: TaskData) -> Export:
         raise UserError("A StyleGAN is not trained here, so its own file is all there is to ship.")

@@ -11,11 +11,13 @@ from torch import Tensor
 
 from perceptlab.data.module import TaskData
 from perceptlab.data.sound_augment import add_faint_noise, cut_off, mask, mix, vary_levels
+from perceptlab.data.windows import truth_table
 from perceptlab.export.graphs import Export, Graph
 from perceptlab.inference.sound.recordings import RESULTS, Listener
 from perceptlab.inference.sound.transcription import Whisper
 from perceptlab.media.audio import AUDIO_SUFFIXES
 from perceptlab.media.spectrograms import Mel
+from perceptlab.metrics.tagging import fit_thresholds
 from perceptlab.networks.averaging import average_into
 from perceptlab.networks.backbones import FeatureMaps, prepare, trained_layers, weights_name
 from perceptlab.networks.tagging import SoundNetwork
@@ -53,6 +55,7 @@ class Tagger(Task):
     suffixes = AUDIO_SUFFIXES
     compilable = ("network",)
     streamed = RESULTS
+    calibrated_on = ("logits",)
 
     def __init__(
         self,
@@ -119,6 +122,11 @@ class Tagger(Task):
             for how in ("mean", "amax")
         )
         return {"logits": mean.lerp(peak, self.hparams["peak_weight"])}
+
+    def calibrate(self, rows: dict[str, Tensor], samples: list[Any]) -> None:
+        """Give each label the threshold of its best F1."""
+        truth = truth_table(samples, self.labels).numpy()
+        self.thresholds = fit_thresholds(rows["logits"].numpy(), truth).tolist()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         options = self.hparams

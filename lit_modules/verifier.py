@@ -13,11 +13,14 @@ from torch import Tensor, nn
 from perceptlab.data.augment import jitter
 from perceptlab.data.module import TaskData
 from perceptlab.data.people import FaceCrop
+from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph, example_pictures, face_input
 from perceptlab.inference.embedding import embed_files, write_verdict
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import from_pixels
+from perceptlab.metrics.identification import unit
+from perceptlab.metrics.verification import Comparisons
 from perceptlab.networks.backbones import (
     Backbone,
     prepared,
@@ -67,6 +70,7 @@ class Verifier(Task):
     from_data = ("people", "size", "margin", "framing")
     suffixes = IMAGE_SUFFIXES
     compilable = ("backbone",)
+    calibrated_on = ("embedding",)
     embeds_faces = True
 
     def __init__(
@@ -135,6 +139,13 @@ class Verifier(Task):
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
         return {"embedding": self._embed(batch, "test" if self.trainer.testing else "val")}
+
+    def calibrate(self, rows: dict[str, Tensor], samples: list[Sample]) -> None:
+        """Take the threshold of equal errors."""
+        people = np.array([sample.label for sample in samples])
+        if 2 <= len(set(people)) < len(people):
+            comparisons = Comparisons.steady(unit(rows["embedding"].numpy()), people)
+            self.threshold = comparisons.curve.equal_error()[1]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         trunk = trained_layers(self.backbone, self.hparams["backbone_lr"])

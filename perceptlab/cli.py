@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from perceptlab.errors import Halt, UserError, advice_on
 from perceptlab.startup import hasten
+from perceptlab.streams import outliving_readers
 
 COMMANDS = (
     "train",
@@ -21,6 +22,7 @@ COMMANDS = (
 )
 
 
+@outliving_readers()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]

@@ -38,12 +38,15 @@ def replacing(target: Path) -> Iterator[Path]:
         _remove(partial)
 
 
-def made_once(target: Path, make: Callable[[Path], object]) -> Path:
-    """Have `make` write `target` unless it exists. Other processes wait, then share the result."""
-    if not target.exists():
+def made_once(
+    target: Path, make: Callable[[Path], object], whole: Callable[[Path], bool] = Path.exists
+) -> Path:
+    """Have `make` write `target` unless it is `whole`. Other processes wait, then share it."""
+    if not whole(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_name(f".lock-{target.name}")):
-            if not target.exists():
+            if not whole(target):
+                _remove(target)
                 with replacing(target) as partial:
                     make(partial)
     return target

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
-from lightning import LightningModule, Trainer
 from PIL import Image
 from sacrebleu import BLEU, CHRF
 from torch import Tensor
@@ -21,7 +20,7 @@ ATTENDED_FACES, ATTENDED_WORDS, THUMBNAIL = 4, 14, 96
 
 
 class CaptionScores(Scorer):
-    """CIDEr-D, BLEU, chrF, ROUGE-L and attribute F1. Validation sets the model's search.
+    """CIDEr-D, BLEU, chrF, ROUGE-L and attribute F1.
 
     Args:
         shown: How many test faces are kept with their captions and references.
@@ -32,7 +31,7 @@ class CaptionScores(Scorer):
 
     def __init__(self, shown: int = 48) -> None:
         super().__init__()
-        self.shown, self._best = shown, 0
+        self.shown = shown
         self._sacre = {"bleu": BLEU(tokenize="none", force=True), "chrf": CHRF()}
 
     def measure(self, outputs: Rows) -> Rows:
@@ -57,10 +56,9 @@ class CaptionScores(Scorer):
             mean = {"attribute_f1": float(np.mean(list(each.values())))} if each else {}
             return scores | mean | {f"attribute_f1/{name}": f1 for name, f1 in each.items()}
 
-        decode = self.model.vocabulary.decode
-        tried = [list(map(decode, each)) for each in rows["words"].transpose(0, 1).tolist()]
-        self._best = int(np.argmax([np.mean(ciders(captions)) for captions in tried]))
-        captions = tried[self._best]
+        model = self.model  # whose validation tries all of its searches
+        chosen = model.searches.index(model.search) if report.split == "val" else 0
+        captions = list(map(model.vocabulary.decode, rows["words"][:, chosen].tolist()))
         scores = scored(captions)
         if report.split == "val":
             return scores
@@ -78,10 +76,6 @@ class CaptionScores(Scorer):
         report.per_sample("captions", columns | {"cider_d": ciders(captions)})
         self._show(report, rows, columns)
         return scores | diversity(list(map(words, captions)))
-
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        super().on_validation_epoch_end(trainer, pl_module)
-        self.model.search = self.model.searches[trainer.strategy.broadcast(self._best)]
 
     def _show(self, report: Report, rows: Rows, columns: dict[str, list[str]]) -> None:
         signatures = [str(metric.get_signature()) for metric in self._sacre.values()]

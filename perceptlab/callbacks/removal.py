@@ -10,6 +10,7 @@ from lightning import LightningModule, Trainer
 from perceptlab.callbacks.critics import photo_facts
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
+from perceptlab.callbacks.verification import pairs_behind
 from perceptlab.console import say
 from perceptlab.data.makeup_photos import Photo
 from perceptlab.inference.acceptance import VERDICTS
@@ -117,7 +118,8 @@ class KeptIdentity(Scorer):
         for name, embeddings in {"eer_before": rows["input"], "eer_after": cleaned}.items():
             genuine, impostor = across_makeup(embeddings.numpy(), people, bare)
             if len(genuine) and len(impostor):
-                scores[name] = ErrorCurve(genuine, impostor).equal_error()[0]
+                curve = ErrorCurve(genuine, impostor)
+                scores |= {name: curve.equal_error()[0], **pairs_behind(name, curve, report)}
         return scores
 
 

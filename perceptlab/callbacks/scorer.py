@@ -4,15 +4,11 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
-import torch.distributed as dist
 from lightning import Callback, LightningModule, Trainer
-from torch import Tensor
 
 from perceptlab.callbacks.report import Report
 from perceptlab.metrics.intervals import Estimate
-
-Rows = dict[str, Tensor]
+from perceptlab.runs.gathering import Rows, gather_rows
 
 
 class Scorer(Callback, ABC):
@@ -65,11 +61,8 @@ class Scorer(Callback, ABC):
     def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not (split := self._split(trainer)):
             return
-        batches, self._batches = self._gather(trainer), []
-        scores = {}
-        if batches:
-            rows = _in_order(batches)
-            scores = self.score(rows, Report(trainer, split, rows["id"].tolist()))
+        rows, self._batches = gather_rows(trainer, self._batches), []
+        scores = self.score(rows, Report(trainer, split, rows["id"].tolist())) if rows else {}
         self.resampled = {
             f"{split}/{key}": value.resampled
             for key, value in scores.items()
@@ -86,18 +79,3 @@ class Scorer(Callback, ABC):
     def _split(self, trainer: Trainer) -> str | None:
         split = "test" if trainer.testing else "val"
         return split if split in self.splits and not trainer.sanity_checking else None
-
-    def _gather(self, trainer: Trainer) -> list[Rows]:
-        if trainer.world_size == 1:
-            return self._batches
-        shares: list[Any] | None = [None] * trainer.world_size if trainer.is_global_zero else None
-        dist.gather_object(self._batches, shares)
-        return [batch for share in shares or [] for batch in share]
-
-
-def _in_order(batches: list[Rows]) -> Rows:
-    """Join batches, with each sample once."""
-    ids = torch.cat([batch["id"] for batch in batches]).tolist()
-    position = {sample: row for row, sample in enumerate(ids)}
-    order = [position[sample] for sample in sorted(position)]
-    return {key: torch.cat([batch[key] for batch in batches])[order] for key in batches[0]}

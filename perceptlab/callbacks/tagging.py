@@ -3,7 +3,6 @@
 from typing import cast
 
 import numpy as np
-from lightning import LightningModule, Trainer
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
@@ -15,13 +14,13 @@ from perceptlab.errors import UserError
 from perceptlab.media.audio import Sound, read_audio
 from perceptlab.media.spectrograms import coloured
 from perceptlab.metrics.intervals import mean_with_interval
-from perceptlab.metrics.tagging import average_precision, f1, fit_thresholds, precisions
+from perceptlab.metrics.tagging import average_precision, f1, precisions
 
 SHOWN_SECONDS = 15
 
 
 class TagScores(Scorer):
-    """lwlrap, mAP and F1. Validation sets the model's threshold for each class.
+    """lwlrap, mAP and F1.
 
     Args:
         worst: How many of the worst test clips are kept, with their sound and spectrogram.
@@ -32,7 +31,6 @@ class TagScores(Scorer):
     def __init__(self, worst: int = 12) -> None:
         super().__init__()
         self.worst = worst
-        self._fitted: list[float] | None = None
 
     def measure(self, outputs: Rows) -> Rows:
         return {"logits": outputs["logits"].float()}
@@ -62,7 +60,6 @@ class TagScores(Scorer):
         scores["map"] = float(np.mean(by_class["average_precision"]))
         scores["loss"] = float(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
         if report.split == "val":
-            self._fitted = fit_thresholds(logits, truth).tolist()
             return scores
 
         thresholds = np.array(self.model.thresholds)
@@ -88,10 +85,6 @@ class TagScores(Scorer):
             for label, value in zip(by_class["label"], by_class["lwlrap"], strict=True)
         }
         return scores | {"f1": f1(logits >= thresholds, truth)} | each
-
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        super().on_validation_epoch_end(trainer, pl_module)
-        self.model.thresholds = trainer.strategy.broadcast(self._fitted) or self.model.thresholds
 
     def _show(self, report: Report, clips: list[Clip], columns: dict[str, list[object]]) -> None:
         mel = self.model.mel

@@ -1,7 +1,6 @@
 """The protocols that score face `embedding`s: FVC, SVM identification and LFW's pairs."""
 
 import numpy as np
-from lightning import LightningModule, Trainer
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
@@ -11,10 +10,18 @@ from perceptlab.data.lfw_pairs import locate, read_pairs
 from perceptlab.data.tables import word_key
 from perceptlab.metrics.identification import likeness_to_own_person, svm_hits, unit
 from perceptlab.metrics.intervals import mean_with_interval, with_interval
-from perceptlab.metrics.verification import Comparisons, cross_validated_hits
+from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits
 
 FARS = (0.1, 0.01, 0.001, 0.0001)
-VALIDATION_GALLERY = 2000  # about the most photos that validation draws impostor pairs from
+FEW_PAIRS = 100
+
+
+def pairs_behind(key: str, curve: ErrorCurve, report: Report, prefix: str = "") -> dict[str, int]:
+    """Count the pairs that an error rate rests on, and say so if a test has few of them."""
+    genuine, impostor = len(curve.genuine), len(curve.impostor)
+    if report.split == "test" and report.complete and min(genuine, impostor) < FEW_PAIRS:
+        say(f"Note: test/{key} rests on only {genuine} genuine and {impostor} impostor pairs.")
+    return {f"{prefix}genuine_pairs": genuine, f"{prefix}impostor_pairs": impostor}
 
 
 class EmbeddingScorer(Scorer):
@@ -25,10 +32,7 @@ class EmbeddingScorer(Scorer):
 
 
 class Verification(EmbeddingScorer):
-    """Error rates by the FVC protocol. Validation sets the model's `threshold` to its equal error.
-
-    Validation pairs more than the first photos as impostors, which steadies that threshold.
-    """
+    """Error rates by the FVC protocol. Validation has more impostor pairs, as calibration does."""
 
     scores = ("eer", "d_prime")
     pictures = ("errors",)
@@ -39,12 +43,12 @@ class Verification(EmbeddingScorer):
         if not 2 <= count < len(people):
             say("The error rates are left out: they need two people, and two photos of one.")
             return {}
-        impostor_photos = 1 if testing else max(1, VALIDATION_GALLERY // count)
-        comparisons = Comparisons.of(unit(features), people, impostor_photos)
+        comparisons = (Comparisons.of if testing else Comparisons.steady)(unit(features), people)
         curve = comparisons.curve
         eer, threshold = curve.equal_error()
         scores = with_interval("eer", eer, comparisons.resampled_eers())
         scores |= {"eer_threshold": threshold, "d_prime": curve.d_prime(), "auc": curve.auc()}
+        scores |= pairs_behind("eer", curve, report)
         for far in FARS:
             if far * len(curve.impostor) >= 1:
                 scores[f"tar_at_far_{far:g}"] = curve.tar_at(far)
@@ -57,16 +61,7 @@ class Verification(EmbeddingScorer):
         report.plot("errors", error_plots(curve))
         likeness = likeness_to_own_person(features, people)
         report.per_sample("faces", {"person": people.tolist(), "likeness": likeness.tolist()})
-        return scores | {
-            "genuine_pairs": len(curve.genuine),
-            "impostor_pairs": len(curve.impostor),
-            "people": count,
-            "people_trained_on": self._count_known(set(people)),
-        }
-
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        super().on_validation_epoch_end(trainer, pl_module)
-        self.model.threshold = self.results.get("val/eer_threshold", self.model.threshold)
+        return scores | {"people": count, "people_trained_on": self._count_known(set(people))}
 
     def _count_known(self, people: set[str]) -> int:
         trained_on = set(map(word_key, self.model.hparams["people"]))

@@ -10,7 +10,6 @@ from perceptlab.errors import UserError
 from perceptlab.metrics.glossary import Metric
 
 MOST_METRICS = 6
-ABSENT = "-"
 
 
 class Board:
@@ -81,7 +80,7 @@ class Board:
 
 def setting(variant: Variant, name: str) -> str:
     """An option's value as it would be typed."""
-    value = variant.runs[0].settings.get(name, ABSENT)
+    value = variant.runs[0].settings.get(name)
     return {"None": "null", "True": "true", "False": "false"}.get(str(value), str(value))
 
 

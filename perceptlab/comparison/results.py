@@ -10,14 +10,16 @@ import numpy as np
 from perceptlab.errors import UserError
 from perceptlab.metrics.glossary import Metric, known_metrics
 from perceptlab.runs.folder import RunFolder, read_history
-from perceptlab.runs.recipes import Config, flatten, read_yaml, task_name
+from perceptlab.runs.recipes import Config, flatten, task_name
+from perceptlab.runs.settings import HOW_TRAINED
 
 # Options that cannot change a result, or that only repeat an experiment.
 BOOKKEEPING = (
     *("run.", "name", "group", "tags", "project", "save_every", "upload_", "probe"),
     *("data.workers", "data.eval_batch_size", "trainer.logger", "trainer.log_every"),
-    *("trainer.enable_", "seed_everything", "data.fold"),
+    *("trainer.enable_", "seed_everything", "data.fold", "split_version"),
 )
+TRAINING = "run.scored.training."  # where an evaluation says how its model was trained
 
 
 @dataclass(eq=False)
@@ -80,10 +82,10 @@ def _run_folders(path: Path) -> Iterator[Path]:
 
 def _read(path: Path, name: str) -> Run:
     folder = RunFolder(path)
-    config, history = read_yaml(folder.config), read_history(folder.history)
+    config, history = folder.read_config(), read_history(folder.history)
     flat, known = flatten(config), known_metrics(config)
-    if "run.job" not in flat:
-        raise UserError(f"{folder.config} is not that of a perceptlab run.")
+    if trained := {k.removeprefix(TRAINING): v for k, v in flat.items() if k.startswith(TRAINING)}:
+        flat = {k: v for k, v in flat.items() if k.partition(".")[0] not in HOW_TRAINED} | trained
     scores = folder.read_scores()
     for metric, about in known.items() if scores else ():
         if seen := [row[f"val/{metric}"] for row in history if f"val/{metric}" in row]:
@@ -94,7 +96,7 @@ def _read(path: Path, name: str) -> Run:
         task=task_name(str(flat.get("model.class_path"))),
         seed=flat.get("seed_everything"),
         fold=flat.get("data.fold"),
-        settings={key: value for key, value in flat.items() if not key.startswith(BOOKKEEPING)},
+        settings={k: v for k, v in flat.items() if v is not None and not k.startswith(BOOKKEEPING)},
         scores=scores,
         resamples=folder.read_resamples(),
         history=history,

@@ -7,6 +7,17 @@ import numpy as np
 from torch.utils.data import DistributedSampler
 
 
+class Positions(list[int]):
+    """The positions of a batch's samples, with the `occasion` on which they are drawn."""
+
+    occasion: tuple[int, ...] = ()
+
+
+def batch_rng(ids: list[int]) -> np.random.Generator:
+    """Random numbers for loading a batch: new in each epoch, and the same when it is resumed."""
+    return np.random.default_rng([*getattr(ids, "occasion", ()), *ids])
+
+
 class Batches(DistributedSampler[list[int]]):
     """Deals out whole batches to the processes in turn, in an order fixed by seed and epoch.
 
@@ -37,4 +48,11 @@ class Batches(DistributedSampler[list[int]]):
             np.random.default_rng([self.seed, self.epoch]).shuffle(order)
         starts = range(0, self.samples, self.size)
         turns = range(self.rank, len(self) * self.num_replicas, self.num_replicas)[self.skip :]
-        return (order[starts[turn % len(starts)] :][: self.size].tolist() for turn in turns)
+        occasion = self.seed, self.epoch
+
+        def batch(turn: int) -> Positions:
+            positions = Positions(order[starts[turn % len(starts)] :][: self.size].tolist())
+            positions.occasion = occasion
+            return positions
+
+        return map(batch, turns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perceptlab.data.index import FileIndex
-from perceptlab.data.samples import Sample, split_in_name, split_of
+from perceptlab.data.samples import SPLIT_VERSION, Sample, split_in_name, split_of
 from perceptlab.data.tables import TABLE_SUFFIXES, Row, find_header, read_table, read_text, word_key
 from perceptlab.errors import UserError, bullets
 from perceptlab.media.audio import AUDIO_SUFFIXES
@@ -30,7 +30,7 @@ class Clip(Sample):
     """A recording whose `label` is all of its tags, joined by commas.
 
     Attributes:
-        part: `train`, `val`, `test` or `noisy`, as its table's or its folder's name says.
+        part: `train`, `val`, `test` or `noisy`, as its row, its table or its folder says.
         source: The recording that it was cut from, if that is known.
         esc10: Whether ESC-50's table marks it as one of ESC-10.
     """
@@ -51,7 +51,7 @@ class Clip(Sample):
         return self.source or self.content
 
 
-def find_clips(root: Path, noisy: bool) -> list[Clip]:
+def find_clips(root: Path, noisy: bool, split_version: int = SPLIT_VERSION) -> list[Clip]:
     """The clips of a table, of the tables below a folder, or else of its class folders."""
     if root.is_file():
         beside = root.parent.name.lower().endswith("meta")  # as both public sets lay it out
@@ -63,7 +63,7 @@ def find_clips(root: Path, noisy: bool) -> list[Clip]:
         folders = {file.parent for file in listed if file not in named}
         if named and not tables and len(folders) < 2:
             tables = named[:1]  # to be told what it lacks
-    clips = _from_tables(tables, root, noisy) if tables else _from_folders(root)
+    clips = _from_tables(tables, root, noisy, split_version) if tables else _from_folders(root)
     spelling: dict[str, str] = {}
     tidy = []
     for clip in sorted(clips, key=lambda clip: clip.name):
@@ -92,7 +92,7 @@ def hold_out_clips(clips: Sequence[Clip], share: float) -> tuple[list[Clip], lis
     return [c for c in clips if c.group not in held], [c for c in clips if c.group in held]
 
 
-def _from_tables(tables: list[Path], root: Path, noisy: bool) -> list[Clip]:
+def _from_tables(tables: list[Path], root: Path, noisy: bool, split_version: int) -> list[Clip]:
     parts = defaultdict(list)
     for table in tables:
         parts["noisy" if "noisy" in table.stem.lower() else split_in_name(table) or "train"].append(
@@ -109,17 +109,18 @@ def _from_tables(tables: list[Path], root: Path, noisy: bool) -> list[Clip]:
             )
         within = "curated" if "curated" in table.stem.lower() else part
         found, absent = 0, []
-        for row in read_table(table, COLUMNS, ALIASES):
+        for row in read_table(table, COLUMNS, ALIASES, split_version):
             if Path(row["fname"]).stem in BAD_CLIPS:
                 continue
+            split = part if part == "noisy" else row.split or part
             try:
-                name = index.name(row["fname"], row.where, within)
+                name = index.name(row["fname"], row.where, within if split == part else split)
             except UserError as error:
                 absent.append(error)
                 continue
-            clip, found = _clip(row, name, root, part), found + 1
-            known = clips.setdefault((name, part), clip)  # a file may have a row for each tag
-            clips[name, part] = replace(known, label=",".join([*known.tags, *clip.tags]))
+            clip, found = _clip(row, name, root, split), found + 1
+            known = clips.setdefault((name, split), clip)  # a file may have a row for each tag
+            clips[name, split] = replace(known, label=",".join([*known.tags, *clip.tags]))
         # FSDKaggle2019's tables come in one archive, and its test clips in an optional other.
         if found or table.name != "test_post_competition.csv":
             missing += absent
@@ -129,7 +130,9 @@ def _from_tables(tables: list[Path], root: Path, noisy: bool) -> list[Clip]:
 
 
 def _clip(row: Row, name: str, root: Path, part: str) -> Clip:
-    tags = filter(None, (tag.strip() for tag in re.split("[,;|]", row["labels"])))
+    listed = row.listed("labels")
+    names = re.split("[,;|]", row["labels"]) if listed is None else listed
+    tags = filter(None, (name.replace(",", " ").strip() for name in names))
     fold = f"{row.number('fold'):g}" if row["fold"] else ""
     esc10 = row["esc10"].lower() == "true"
     return Clip(name, (root / name,), ",".join(tags), part, fold, row["source"], esc10)

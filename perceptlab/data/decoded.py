@@ -1,6 +1,7 @@
 """A split's samples as batches of arrays, decoded once into a memory-mapped cache."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from perceptlab.errors import UserError
 from perceptlab.storage import made_once, short_hash
 from perceptlab.threads import in_threads
 
-CACHE_VERSION = 2  # raise it when a decoder's output changes for the same settings
+CACHE_VERSION = 3  # raise it when a decoder's output changes for the same settings
 
 Decoder = Callable[[Sample], np.ndarray]
 """Turns any sample into an array, or raises a `UserError` naming the file.
@@ -44,7 +45,7 @@ class Decoded(Dataset[dict[str, Tensor]]):
         self.key = short_hash(CACHE_VERSION, decode, contents)
         if cache:
             self._folder = made_once(
-                cache / self.key, lambda folder: _fill(folder, samples, decode)
+                cache / self.key, lambda folder: _fill(folder, samples, decode), _is_whole
             )
             failed = set(json.loads((self._folder / "failed.json").read_text()))
         else:
@@ -103,3 +104,15 @@ def _fill(folder: Path, samples: Sequence[Sample], decode: Decoder) -> None:
                 layout = {"dtype": row.dtype.str, "shape": row.shape[1:], "lengths": lengths}
     (folder / "layout.json").write_text(json.dumps(layout))
     (folder / "failed.json").write_text(json.dumps(failed))
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether no file is missing or cut short, as by a copy or a cleaner of scratch disks."""
+    try:
+        json.loads((folder / "failed.json").read_text())
+        layout = json.loads((folder / "layout.json").read_text())
+        values = layout and sum(layout["lengths"]) * math.prod(layout["shape"])
+        size = values * np.dtype(layout["dtype"]).itemsize if layout else 0
+        return (folder / "rows.bin").stat().st_size == size
+    except (OSError, ValueError):
+        return False

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from perceptlab.data.index import FileIndex
-from perceptlab.data.samples import Sample, split_in_name
-from perceptlab.data.tables import TABLE_SUFFIXES, find_header, read_table, read_text, word_key
+from perceptlab.data.samples import SPLIT_VERSION, Sample, split_in_name
+from perceptlab.data.tables import TABLE_SUFFIXES, Row, find_header, read_table, read_text, word_key
 from perceptlab.errors import UserError, bullets
 from perceptlab.media.files import find_files
 from perceptlab.media.images import IMAGE_SUFFIXES
@@ -27,7 +27,7 @@ class Described(Sample):
     """A photo whose `label` is its descriptions, one to a line.
 
     Attributes:
-        part: `train`, `val` or `test`, as the name of the file that lists it says.
+        part: `train`, `val` or `test`, as its row or the name of its file says.
     """
 
     part: str = "train"
@@ -38,14 +38,16 @@ class Described(Sample):
         return self.label.split("\n")
 
 
-def find_described(root: Path, images: Path | None) -> list[Described]:
+def find_described(
+    root: Path, images: Path | None, split_version: int = SPLIT_VERSION
+) -> list[Described]:
     """The photos that a file describes, or the files below a folder, in the order of names."""
     lists = [root] if root.is_file() else _lists_below(root)
     index = FileIndex(images or (root.parent if root.is_file() else root), IMAGE_SUFFIXES)
     texts, missing = defaultdict(list), []
     for file in lists:
-        part = split_in_name(file) or "train"
-        for where, photo, caption in _read(file):
+        for where, photo, caption, split in _read(file, split_version):
+            part = split or split_in_name(file) or "train"
             if len(caption) > MOST_CHARACTERS:
                 raise UserError(f"{where}: longer than the limit of {MOST_CHARACTERS} characters.")
             if any(map(str.isalnum, caption)):  # some of Face2Text's raw answers are empty
@@ -82,11 +84,12 @@ def _lists_below(root: Path) -> list[Path]:
     return files
 
 
-def _read(file: Path) -> Iterator[tuple[str, str, str]]:
-    """Each description's place, photo and text."""
+def _read(file: Path, split_version: int) -> Iterator[tuple[str, str, str, str | None]]:
+    """Each description's place, photo, text and split."""
     if file.suffix.lower() != ".json":
-        for row in read_table(file, COLUMNS, ALIASES):
-            yield row.where, row["file"], row["caption"]
+        for row in read_table(file, COLUMNS, ALIASES, split_version):
+            for text in row.listed("caption") or [row["caption"]]:
+                yield row.where, row["file"], text, row.split
         return
     try:
         records = json.loads(read_text(file))
@@ -95,15 +98,16 @@ def _read(file: Path) -> Iterator[tuple[str, str, str]]:
     if not isinstance(records, list):
         raise UserError(f"{file} does not hold a list of records.")
     for number, record in enumerate(records, 1):
-        where, photo, described = f"{file}, record {number}", *_fields(record)
+        where, photo, described, split = f"{file}, record {number}", *_fields(record)
+        split = Row(where, {"split": str(split or "")}, split_version).split
         for entry in described if isinstance(described, list) else [described]:
             text = _fields(entry)[1] if isinstance(entry, dict) else entry
             if not (isinstance(photo, str) and isinstance(text, str)):
                 raise UserError(f"{where} needs a filename and a description, both as text.")
-            yield where, photo, text
+            yield where, photo, text, split
 
 
 def _fields(record: Any) -> list[Any]:
     items = record.items() if isinstance(record, dict) else ()
     fields = {ALIASES.get(word_key(key), word_key(key)): value for key, value in items}
-    return [fields.get(column) for column in COLUMNS]
+    return [fields.get(column) for column in (*COLUMNS, "split")]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from perceptlab.console import track
 from perceptlab.data.decoded import Decoded
-from perceptlab.runs.speed import Speed
+from perceptlab.runs.speed import Speed, float32
 from perceptlab.storage import made_once, short_hash
 
 CPU_BATCH, GPU_BATCH = 16, 32  # fixed, so that no setting of a run changes a bit of the result
@@ -22,16 +22,18 @@ def split_features(
     speed: Speed,
     device: torch.device,
     cache: Path,
+    scored: bool,
 ) -> Tensor:
     """The network's output for each sample's array, on the CPU: float32, or float16 if it is that.
 
     On the fast path it is mapped from a file that all processes share, and may exceed the memory.
+    Features that are `scored` are computed in float32, and the others at the speed of training.
     """
 
     def batches() -> Iterator[Tensor]:
         size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
         for ids in track(torch.arange(len(split)).split(size), "Embedding"):
-            with torch.no_grad(), speed.autocast(device):
+            with torch.no_grad(), float32(device) if scored else speed.autocast(device):
                 found = network(split[ids.tolist()]["data"].to(device)).cpu()
             yield found if found.dtype == torch.float16 else found.float()
 
@@ -46,5 +48,14 @@ def split_features(
 
     if not speed.fast:
         return torch.cat(list(batches()))
-    name = short_hash(split.key, key, speed.precision(device), device.type) + ".npy"
-    return torch.from_numpy(np.load(made_once(cache / "features" / name, write), mmap_mode="c"))
+    name = short_hash(split.key, key, scored or speed.precision(device), device.type) + ".npy"
+    path = made_once(cache / "features" / name, write, _is_whole)
+    return torch.from_numpy(np.load(path, mmap_mode="c"))
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError):
+        return False
+    return True

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perceptlab.data.index import FileIndex
-from perceptlab.data.samples import Sample
+from perceptlab.data.samples import SPLIT_VERSION, Sample
 from perceptlab.data.tables import folded, read_table
 from perceptlab.errors import UserError, bullets
 from perceptlab.media.files import find_files
@@ -33,11 +33,13 @@ class Photo(Sample):
         made_up: Whether it shows makeup.
         shot: What it shares with its counterpart in the other folder.
         aliases: All names that its person goes by, where identical photos have merged several.
+        part: The split that a manifest gives it, if any.
     """
 
     made_up: bool = False
     shot: str = ""
     aliases: frozenset[str] = frozenset()
+    part: str | None = None
 
 
 def find_photos(root: Path) -> list[Photo]:
@@ -60,11 +62,11 @@ def find_photos(root: Path) -> list[Photo]:
     return photos
 
 
-def read_manifest(path: Path, root: Path) -> list[Photo]:
-    """The photos in a CSV with the columns `with`, `without` and, if you like, `person`."""
+def read_manifest(path: Path, root: Path, split_version: int = SPLIT_VERSION) -> list[Photo]:
+    """The photos in a CSV with the columns `with` and `without`, and perhaps `person`, `split`."""
     on_disk = FileIndex(root, IMAGE_SUFFIXES)
     photos: dict[Path, Photo] = {}
-    for row in read_table(path, ["with", "without"]):
+    for row in read_table(path, ["with", "without"], split_version=split_version):
         names = {
             kind == "with": on_disk.name(row[kind], row.where)
             for kind in ("without", "with")
@@ -75,9 +77,9 @@ def read_manifest(path: Path, root: Path) -> list[Photo]:
         person = " ".join(folded(row["person"]).split()) or (known[0].label if known else shot)
         for made_up, name in names.items():
             photo = photos.setdefault(
-                root / name, Photo(name, (root / name,), person, made_up, shot)
+                root / name, Photo(name, (root / name,), person, made_up, shot, part=row.split)
             )
-            if (photo.label, photo.made_up) != (person, made_up):
+            if (photo.label, photo.made_up, photo.part) != (person, made_up, row.split):
                 raise UserError(f"{row.where}: {name} contradicts an earlier line.")
     if not photos:
         raise UserError(f"{path} lists no photos under the columns `with` and `without`.")

@@ -16,13 +16,15 @@ from perceptlab.console import say
 from perceptlab.data.batches import Batches
 from perceptlab.data.decoded import Decoded, Decoder
 from perceptlab.data.features import split_features
-from perceptlab.data.samples import SPLITS, Sample, shared_labels
+from perceptlab.data.samples import SPLIT_VERSION, SPLITS, Sample, shared_labels, without_copies
 from perceptlab.errors import UserError, bullets
 from perceptlab.runs.signals import STOP_SIGNALS
 from perceptlab.runs.speed import Speed
 from perceptlab.storage import cache_folder, made_once
+from perceptlab.threads import in_threads
 
 Batch = dict[str, Tensor]
+ENOUGH_HELD_OUT = 20  # samples, or people
 
 
 class TaskData(LightningDataModule, ABC):
@@ -42,6 +44,7 @@ class TaskData(LightningDataModule, ABC):
 
     labels_are_people = False  # if so, no label may be in two splits
     speed = Speed()
+    split_version = SPLIT_VERSION
 
     def __init__(
         self,
@@ -98,6 +101,11 @@ class TaskData(LightningDataModule, ABC):
         """Whether the data is known to show no real person and nothing of the user's."""
         return self.generated
 
+    def fewest_held_out(self, total: int) -> int:
+        """The least that a split of our making takes of so many samples, or people."""
+        spare = total // (4 if self.labels_are_people else 5)
+        return min(spare, ENOUGH_HELD_OUT) if self.split_version > 1 else 0
+
     def folder(self) -> Path:
         """The user's folder, or else the demo data or the download."""
         if self.root:
@@ -112,6 +120,8 @@ class TaskData(LightningDataModule, ABC):
         """Read and check the splits, with at most `most` samples each. `on` is all a test split."""
         root = on or self.folder()
         found = {"test": self.find(root)} if on else self.split(self.find(root))
+        if self.split_version > 1 and {"train", "val"} & set(splits) and not most:
+            found = _without_leaks(found)
         for name in splits:
             if not found.get(name):
                 raise UserError(f"{root} has too few samples to make a {name} split.")
@@ -142,7 +152,8 @@ class TaskData(LightningDataModule, ABC):
 
         It is cached under `key`, which must stand for all that the network does.
         """
-        return split_features(self.splits[split], network, key, self.speed, device, self.cache)
+        decoded, scored = self.splits[split], split in ("val", "test")
+        return split_features(decoded, network, key, self.speed, device, self.cache, scored)
 
     def setup(self, stage: str) -> None:
         needed = {"fit": ("train", "val"), "validate": ("val",)}.get(stage, ("test",))
@@ -185,6 +196,13 @@ class TaskData(LightningDataModule, ABC):
             worker_init_fn=_outlive_signals,
             pin_memory=bool(trainer and trainer.strategy.root_device.type == "cuda"),
         )
+
+
+def _without_leaks(splits: dict[str, list[Sample]]) -> dict[str, list[Sample]]:
+    """Keep a file that is in several splits only in the one that is scored last."""
+    train, val, test = (splits.get(name, []) for name in SPLITS)
+    list(in_threads(lambda sample: sample.content, [*train, *val, *test], "Reading"))
+    return splits | {"train": without_copies(train, val + test), "val": without_copies(val, test)}
 
 
 def _outlive_signals(worker: int) -> None:

@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from perceptlab.console import say
 from perceptlab.errors import UserError, bullets
 from perceptlab.storage import file_hash, short_hash
 
 SPLITS = ("train", "val", "test")
+SPLIT_VERSION = 2  # of the rules that divide files into splits. A run keeps those it began with.
+UNREADABLE = "unreadable"
 SPLIT_FOLDERS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+SPLIT_WORDS = {**SPLIT_FOLDERS, "dev": "val"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Sample:
         try:
             return short_hash(*map(file_hash, self.files))
         except OSError:
-            return "unreadable"  # decoding will name the file and the cause
+            return UNREADABLE  # decoding will name the file and the cause
 
 
 def fingerprint(samples: Sequence[Sample]) -> str:
@@ -54,9 +58,8 @@ def split_of(sample: Sample) -> str | None:
 
 def split_in_name(file: Path) -> str | None:
     """The split that a word in a file's name stands for, as in `clean_dev_2.1.json`."""
-    splits = {**SPLIT_FOLDERS, "dev": "val"}
     words = re.findall("[a-z]+", file.stem.lower())
-    return next((splits[word] for word in words if word in splits), None)
+    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), None)
 
 
 def split_by_folders(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
@@ -77,6 +80,15 @@ def shared_labels(splits: Mapping[str, Sequence[Sample]]) -> dict[str, list[str]
         for label in sorted({sample.label for sample in samples}):
             homes[label].append(name)
     return {label: names for label, names in homes.items() if len(names) > 1}
+
+
+def without_copies(samples: Sequence[Sample], held_out: Sequence[Sample]) -> list[Sample]:
+    """The samples whose bytes are not also those of a held-out one. The others are named."""
+    twins = {sample.content: sample for sample in held_out if sample.content != UNREADABLE}
+    if copies := [sample for sample in samples if sample.content in twins]:
+        named = [f"{copy.files[0]} is {twins[copy.content].files[0]}" for copy in copies]
+        say(f"Leaving out {len(copies)} copies of held-out samples:{bullets(named)}")
+    return [sample for sample in samples if sample.content not in twins]
 
 
 def hold_out(

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from perceptlab.data.batches import batch_rng
 from perceptlab.data.clips import Clip
 from perceptlab.data.decoded import Decoded
 from perceptlab.data.samples import Sample
@@ -44,7 +45,7 @@ class Windows(Dataset[dict[str, Tensor]]):
         return len(self.clips)
 
     def __getitem__(self, ids: list[int]) -> dict[str, Tensor]:
-        rng = np.random.default_rng(ids)  # a batch's members are new in each epoch, and resume
+        rng = batch_rng(ids)
         windows, owners = [], []
         for position, i in enumerate(ids):
             frames = self.clips.array(i)

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from perceptlab.metrics.identification import unit
+from perceptlab.metrics.verification import ErrorCurve
 
 
 def detail(pixels: Tensor) -> Tensor:
@@ -21,6 +22,20 @@ def across_makeup(
     vectors = unit(embeddings)
     cosines, same = vectors[~bare] @ vectors[bare].T, people[~bare, None] == people[bare]
     return cosines[same], cosines[~same]
+
+
+def critic_curves(
+    said: dict[str, Tensor], people: np.ndarray, bare: np.ndarray
+) -> dict[str, ErrorCurve]:
+    """The errors of each critic that has met both kinds of case, from what they said of photos."""
+    logits = said["bare"].numpy()
+    sides = {
+        "bare": (logits[bare], logits[~bare]),
+        "same": across_makeup(said["identity"].numpy(), people, bare),
+    }
+    if "spoilt" in said:
+        sides["valid"] = said["valid"].numpy(), said["spoilt"].numpy()
+    return {name: ErrorCurve(yes, no) for name, (yes, no) in sides.items() if len(yes) and len(no)}
 
 
 def removal(before: np.ndarray, after: np.ndarray, bare: np.ndarray, weights: np.ndarray) -> float:

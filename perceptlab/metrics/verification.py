@@ -6,6 +6,8 @@ import numpy as np
 
 from perceptlab.metrics.intervals import resampled_weights
 
+GALLERY = 2000  # about the most photos that a threshold's impostor pairs are drawn from
+
 
 class ErrorCurve:
     """Both error rates at every threshold. A pair is accepted when its score reaches it.
@@ -78,6 +80,11 @@ class Comparisons:
             once.append(scores[start:end, end:].ravel())
             impostor.append(np.concatenate([scores[start:end, :start].ravel(), once[-1]]))
         return cls(genuine, impostor, ErrorCurve(np.concatenate(genuine), np.concatenate(once)))
+
+    @classmethod
+    def steady(cls, embeddings: np.ndarray, people: np.ndarray) -> "Comparisons":
+        """Pair more than the first photos as impostors, which steadies a threshold."""
+        return cls.of(embeddings, people, max(1, GALLERY // len(set(people))))
 
     def resampled_eers(self) -> list[float]:
         """The equal error rate of bootstrap samples of people, on a grid of thresholds."""

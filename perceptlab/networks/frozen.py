@@ -31,6 +31,28 @@ class Frozen(Generic[Network]):
         return self.network(x)
 
 
+class Stored(nn.Module, Generic[Network]):
+    """A `Frozen` network that travels inside its owner's checkpoints, so that they stand alone."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self._frozen = Frozen(network)
+
+    @property
+    def network(self) -> Network:
+        """The module itself."""
+        return self._frozen.network
+
+    def forward(self, x: Tensor) -> Any:
+        return self._frozen(x)
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return self.network.state_dict()
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state)
+
+
 def unwrapped(network: Network | Frozen[Network]) -> Network:
     """The module itself, whether or not it is frozen."""
     return network.network if isinstance(network, Frozen) else network

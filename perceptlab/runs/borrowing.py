@@ -1,20 +1,18 @@
 """Using another run's trained model inside a task."""
 
 from pathlib import Path
-from typing import Any, Generic, TypeVar
-
-from torch import Tensor, nn
+from typing import Any, TypeVar
 
 from perceptlab.errors import UserError
-from perceptlab.networks.frozen import Frozen
+from perceptlab.networks.frozen import Stored
 from perceptlab.runs.checkpoints import Checkpoint
 from perceptlab.runs.task import Task
 
 Model = TypeVar("Model", bound=Task)
 
 
-class Borrowed(nn.Module, Generic[Model]):
-    """A frozen model that travels inside its owner's checkpoints, so that they stand alone.
+class Borrowed(Stored[Model]):
+    """Another run's model, frozen, and kept in its owner's checkpoints.
 
     Attributes:
         blueprint: The model's hyperparameters. The owner saves them among its own, and passes them
@@ -22,7 +20,6 @@ class Borrowed(nn.Module, Generic[Model]):
     """
 
     def __init__(self, cls: type[Model], source: str | dict[str, Any]) -> None:
-        super().__init__()
         state = None
         if isinstance(source, str):
             checkpoint = Checkpoint.read(Path(source).expanduser())
@@ -30,24 +27,15 @@ class Borrowed(nn.Module, Generic[Model]):
             if found != f"{cls.__module__}.{cls.__name__}":
                 raise UserError(f"{source} holds a {found}, where {cls.__name__} is needed.")
             source, state = checkpoint.content["hyper_parameters"], checkpoint.content["state_dict"]
+        super().__init__(cls(**source))
         self.blueprint = dict(source)
-        self._frozen = Frozen(cls(**self.blueprint))
         if state:
             self.set_extra_state(state)
 
     @property
     def model(self) -> Model:
         """The model itself."""
-        return self._frozen.network
-
-    def forward(self, x: Tensor) -> Any:
-        return self._frozen(x)
-
-    def get_extra_state(self) -> dict[str, Any]:
-        return self.model.state_dict()
-
-    def set_extra_state(self, state: dict[str, Any]) -> None:
-        self.model.load_state_dict(state)
+        return self.network
 
 
 def is_run(name: str) -> bool:

@@ -39,7 +39,7 @@ def build(component: Component, base: type[T]) -> T:
 def build_data(settings: Settings) -> TaskData:
     """The data module, with nothing read yet."""
     data = build(settings.data, TaskData)  # type: ignore[type-abstract]
-    data.speed = Speed(settings.speed == "auto")
+    data.speed, data.split_version = Speed(settings.speed == "auto"), settings.split_version
     return data
 
 

@@ -10,10 +10,9 @@ from lightning.pytorch.plugins import CheckpointIO
 from perceptlab.errors import UserError
 from perceptlab.networks.weights import load_tensors
 from perceptlab.runs.folder import RunFolder
+from perceptlab.runs.migrations import FORMAT, migrated
 from perceptlab.runs.recipes import plain_settings
 from perceptlab.storage import replacing
-
-FORMAT = 1
 
 
 @dataclass
@@ -25,6 +24,9 @@ class Record:
         settings: The resolved settings, in the layout of a recipe.
         fingerprints: A hash of each split's data.
         best: The monitored metric and its best value so far.
+        trained_on: The content hash of each training sample, also of the runs that it started
+            from, joined by spaces. Format 1 has none.
+        stopped_early: Whether a callback has ended the training.
         format: The version of this layout.
     """
 
@@ -32,6 +34,8 @@ class Record:
     settings: dict[str, Any]
     fingerprints: dict[str, str] = field(default_factory=dict)
     best: dict[str, float] = field(default_factory=dict)
+    trained_on: str | None = None
+    stopped_early: bool = False
     format: int = FORMAT
 
 
@@ -63,14 +67,13 @@ class Checkpoint:
                 f"{path} was not written by train.py. For another tool's weights, name a recipe "
                 f"and pass --model.weights {path}."
             )
-        if record.get("format") != FORMAT:
-            raise UserError(f"{path} has format {record.get('format')}: upgrade perceptlab.")
         try:
-            read = Record(**record)
-            read.settings = plain_settings(read.settings, path)
+            settings = migrated(plain_settings(record["settings"], path), record["format"], path)
+            read = Record(**record | {"settings": settings})
             parts = [read.settings["model"]["init_args"], read.fingerprints, content["state_dict"]]
             parts += content.setdefault("hyper_parameters", {}), read.best
-            if not (all(isinstance(part, dict) for part in parts) and content["global_step"] >= 0):
+            fits = isinstance(read.trained_on, str | None) and content["global_step"] >= 0
+            if not (fits and all(isinstance(part, dict) for part in parts)):
                 raise TypeError("a part is of the wrong kind")
         except (TypeError, KeyError) as error:
             raise UserError(f"{path} is damaged: {error!r}.") from error

@@ -13,6 +13,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 from perceptlab.errors import UserError
+from perceptlab.runs.migrations import migrated
+from perceptlab.runs.recipes import read_yaml
 from perceptlab.storage import write_text
 
 T = TypeVar("T")
@@ -85,6 +87,13 @@ class RunFolder:
             to_a_log = path.suffix == ".log" and "wandb" in path.relative_to(self.path).parts
             if path.is_symlink() and not (to_a_log or path.resolve().is_relative_to(home)):
                 raise UserError(f"{path} is a link that leads out of its run. Remove it.")
+
+    def read_config(self) -> dict[str, Any]:
+        """`config.yaml`, in today's format."""
+        config = read_yaml(self.config)
+        if not isinstance(config.get("run"), dict) or "job" not in config["run"]:
+            raise UserError(f"{self.config} is not that of a perceptlab run.")
+        return migrated(config, config["run"].get("format"), self.config)
 
     def read_scores(self) -> dict[str, float]:
         """The finite values of `metrics.json`, which an unfinished run lacks."""

@@ -16,12 +16,14 @@ from perceptlab.callbacks.scorer import Scorer
 from perceptlab.console import say, show_table
 from perceptlab.data.module import TaskData
 from perceptlab.data.samples import fingerprint
+from perceptlab.errors import bullets
 from perceptlab.metrics.glossary import known_metrics
-from perceptlab.runs.checkpoints import FORMAT, Record
+from perceptlab.runs.checkpoints import Record
 from perceptlab.runs.cluster import led_by_first_process
 from perceptlab.runs.folder import RunFolder
 from perceptlab.runs.history import History
 from perceptlab.runs.loop import write_into
+from perceptlab.runs.migrations import FORMAT
 from perceptlab.runs.provenance import git_commit, versions
 from perceptlab.runs.recipes import Config
 from perceptlab.runs.settings import Settings
@@ -127,6 +129,8 @@ class Job:
         batches = sum(self.trainer.num_test_batches) * self.trainer.world_size
         scored = min(len(self.data.splits["test"]), batches * self.data.eval_batch_size)
         metrics = {**logged, "test/n": scored, **also}
+        if self.record.trained_on is not None:
+            metrics["test/trained_on"] = self._count_trained_on(self.record.trained_on.split())
         resampled: dict[str, Any] = {}
         for callback in self.trainer.callbacks:
             if isinstance(callback, Scorer):
@@ -137,6 +141,15 @@ class Job:
         if self.tracker:
             self.tracker.experiment.summary.update(metrics)
         show_metrics(metrics)
+
+    def _count_trained_on(self, contents: list[str]) -> int:
+        trained_on, samples = set(contents), self.data.splits["test"].samples
+        if known := [sample.files[0] for sample in samples if sample.content in trained_on]:
+            say(
+                f"Warning: the model was trained on {len(known)} of these {len(samples)} samples, "
+                f"so the scores flatter it:{bullets(known, most=5)}"
+            )
+        return len(known)
 
 
 MEDIA_NOTES = {

@@ -22,6 +22,8 @@ AGREE_EVERY = 8  # steps between looks at the weights, and at the other processe
 class Keeper(Callback):
     """Saves `last.ckpt` on a timer and on a signal, and `best.ckpt` when the monitor improves.
 
+    Of two equal scores the later wins, since small validation sets often tie.
+
     Every decision is taken by all processes together, and weights that are not finite are never
     saved.
     """
@@ -34,6 +36,9 @@ class Keeper(Callback):
         self._validated = False
         self._saved_step = 0
         self._save_due = math.inf
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        trainer.should_stop |= self.record.stopped_early
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._trainer, self.stop.deferred = trainer, True
@@ -51,6 +56,10 @@ class Keeper(Callback):
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._validated = not trainer.sanity_checking
+        if self._validated and self.settings.monitor:
+            self._keep_if_best(self.settings.monitor)
+        elif self._validated:
+            self._save_best({})
 
     def between_steps(self, finished: bool) -> None:
         """Save and stop as needed. The training loop calls this after each step's validation."""
@@ -60,12 +69,16 @@ class Keeper(Callback):
         if not (finished or validated or urgent or trainer.global_step % AGREE_EVERY == 0):
             return
         signalled, save_due = self._agree()
-        if validated and self.settings.monitor:
-            self._keep_if_best(self.settings.monitor)
-        elif validated or finished:
+        if finished and not trainer.enable_validation:
             self._save_best({})
-        if finished or signalled or save_due:
+        self.record.stopped_early = finished and trainer.should_stop
+        monitor, metrics = self.settings.monitor, trainer.callback_metrics
+        unreported = validated and monitor and monitor not in metrics
+        if finished or signalled or save_due or unreported:
             self._save_last()
+        if unreported:
+            reported = ", ".join(key for key in metrics if key.startswith("val"))
+            raise Halt(f"--monitor is {monitor}, but validation reports: {reported}.", status=2)
         if signalled:
             name = signal.Signals(signalled).name
             raise Halt(f"Stopped by {name} and saved at step {self._saved_step}.", 128 + signalled)
@@ -91,13 +104,11 @@ class Keeper(Callback):
     def _keep_if_best(self, monitor: str) -> None:
         trainer, best = self._trainer, self.record.best
         if monitor not in trainer.callback_metrics:
-            self._save_last()
-            reported = ", ".join(key for key in trainer.callback_metrics if key.startswith("val"))
-            raise Halt(f"--monitor is {monitor}, but validation reports: {reported}.", status=2)
+            return  # `between_steps` saves, and then stops the run
         score = trainer.callback_metrics[monitor].item()
         sign = 1 if self.settings.mode == "min" else -1
         unbeaten = best.get(monitor)
-        better = unbeaten is None or math.isnan(unbeaten) or sign * score < sign * unbeaten
+        better = unbeaten is None or math.isnan(unbeaten) or sign * score <= sign * unbeaten
         better = trainer.strategy.broadcast(better)
         mark = "  (best so far)" if better else ""
         when = f"epoch {trainer.current_epoch + 1}, step {trainer.global_step}"

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from perceptlab.runs.recipes import Config
 
+HOW_TRAINED = ("trainer", "speed", "compile", "init_from")  # an evaluation has its own of these
+
 
 @dataclass
 class Component:
@@ -30,6 +32,7 @@ class Options:
         upload_media: Whether pictures made from the data go to W&B. By default they do only for
             generated data, and for downloaded public sets without people.
         upload_checkpoint: Whether best.ckpt goes to W&B as an artifact when training ends.
+        split_version: The rules that divide the files into splits. Runs of 0.2.0 keep version 1.
         project: The W&B project. By default $WANDB_PROJECT, or perceptlab.
         name: The run's name in W&B. By default its folder's.
         group: Its W&B group. By default the recipe.
@@ -46,6 +49,7 @@ class Options:
     save_every: float | None = None
     upload_media: bool | None = None
     upload_checkpoint: bool = False
+    split_version: Literal[1, 2] = 2
     project: str | None = None
     name: str | None = None
     group: str | None = None

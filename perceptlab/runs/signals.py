@@ -1,16 +1,18 @@
-"""Turning Ctrl-C, SIGTERM and SLURM's warning signal into an orderly stop."""
+"""Turning Ctrl-C, SIGTERM, a hang-up and SLURM's warning signal into an orderly stop."""
 
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1)
 
 
 @contextmanager
 def handling(receive: Callable[[int, object], None]) -> Iterator[None]:
-    """Give the stop signals to a function within the block."""
-    before = {number: signal.signal(number, receive) for number in STOP_SIGNALS}
+    """Give the stop signals to a function within the block. Under `nohup`, SIGHUP is none."""
+    nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    numbers = [number for number in STOP_SIGNALS if not (nohup and number == signal.SIGHUP)]
+    before = {number: signal.signal(number, receive) for number in numbers}
     try:
         yield
     finally:

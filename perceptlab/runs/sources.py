@@ -13,14 +13,11 @@ from perceptlab.runs.checkpoints import Checkpoint
 from perceptlab.runs.classes import check_stored
 from perceptlab.runs.folder import RunFolder
 from perceptlab.runs.parsing import parse_settings
-from perceptlab.runs.recipes import Config, find_recipe, load_recipe, merge, read_yaml, recipe_names
-from perceptlab.runs.settings import Settings
+from perceptlab.runs.recipes import Config, find_recipe, load_recipe, merge, recipe_names
+from perceptlab.runs.settings import HOW_TRAINED, Settings
 
 ARTIFACT = re.compile(r"(wandb(-artifact)?:(//)?)?(?P<name>([\w.-]+/){0,2}[\w.-]+:[\w.-]+)")
-FOR_TRAINING_ONLY = (
-    *("trainer", "speed", "compile", "init_from"),
-    *("name", "upload_media", "upload_checkpoint"),
-)
+FOR_TRAINING_ONLY = (*HOW_TRAINED, "name", "upload_media", "upload_checkpoint")
 
 
 def recipe_config(name: str, trust: bool) -> Config:
@@ -34,9 +31,8 @@ def run_config(path: Path, trust: bool) -> tuple[RunFolder, Config]:
     folder = RunFolder(path.parent if path.name == "last.ckpt" else path)
     if not folder.config.is_file():
         raise UserError(f"{path} is not a run folder: it has no config.yaml.")
-    config = read_yaml(folder.config)
-    about = config.get("run")
-    if not isinstance(about, dict) or about.get("job") != "train":
+    config = folder.read_config()
+    if config["run"]["job"] != "train":
         raise UserError(f"{folder.config} is not that of a training run.")
     if not trust:
         check_stored(config, folder.config)

@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -53,6 +55,17 @@ class Speed:
         """The same precision outside a trainer."""
         enabled = self.precision(device) == "bf16-mixed"
         return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+@contextmanager
+def float32(device: torch.device) -> Iterator[None]:
+    """Compute without autocast, and without the TF32 that cuDNN would round convolutions to."""
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed
 
 
 def best_device() -> torch.device:

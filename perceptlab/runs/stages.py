@@ -5,9 +5,12 @@ from perceptlab.runs.recipes import merge
 from perceptlab.runs.settings import Settings
 from perceptlab.runs.sources import recipe_config
 
-INHERITED = ("seed_everything", "speed", "compile", "save_every", "upload_media", "project", "tags")
+INHERITED = (
+    *("seed_everything", "speed", "compile", "split_version"),
+    *("save_every", "upload_media", "project", "tags"),
+)
 INHERITED_BY_TRAINER = (
-    *("accelerator", "strategy", "devices", "num_nodes", "precision"),
+    *("accelerator", "strategy", "devices", "num_nodes", "precision", "sync_batchnorm"),
     *("fast_dev_run", "logger", "enable_progress_bar"),
 )
 

@@ -6,15 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from lightning import LightningModule
+from lightning import Callback, LightningModule
+from lightning.pytorch.callbacks import Timer
 from torch import Tensor
 
 from perceptlab.data.module import TaskData
+from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph
 from perceptlab.media.images import read_image
 from perceptlab.networks.weights import load_into
 from perceptlab.runs.adam import Adam
+from perceptlab.runs.calibration import Calibration, Float32Evaluation
+from perceptlab.runs.gathering import Rows
+from perceptlab.runs.loop import share_batch_norm
 from perceptlab.runs.speed import Speed
 
 
@@ -34,6 +39,7 @@ class Task(LightningModule):
         streamed: The suffixes of the results for each file, if they are to appear while `predict`
             runs. Other results appear together at its end.
         compilable: The networks that `--compile` applies to. No gradient penalty may reach one.
+        calibrated_on: The outputs of `validation_step` that `calibrate` needs.
         pretrained: Whether there is anything to score or predict with before training.
         progress: The share of training that is done.
     """
@@ -42,6 +48,7 @@ class Task(LightningModule):
     suffixes: ClassVar[frozenset[str]] = frozenset()
     streamed: ClassVar[tuple[str, ...]] = ()
     compilable: ClassVar[tuple[str, ...]] = ()
+    calibrated_on: ClassVar[tuple[str, ...]] = ()
     pretrained = False
     progress = 0.0
     speed = Speed()
@@ -60,6 +67,12 @@ class Task(LightningModule):
     def start_from(self, state: dict[str, Any], source: Path) -> None:
         """Take another run's weights, for `--init_from`."""
         load_into(self, state, source)
+
+    def calibrate(self, rows: Rows, samples: list[Sample]) -> None:
+        """Fit what is not learnt by gradient, such as thresholds, to a whole validation split.
+
+        Only the first process is asked. The others get the result as the task's extra state.
+        """
 
     def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
         """Write the results for some files, and return a message for each that failed.
@@ -88,7 +101,10 @@ class Task(LightningModule):
         return Export({"model": graph}, {"decoder": repr(data.decoder("test")), **facts})
 
     def schedule(self, progress: float) -> float:
-        """The factor on every learning rate, as `progress` goes from 0 to 1."""
+        """The factor on every learning rate, as `progress` goes from 0 to 1.
+
+        It gives way to a scheduler from `configure_optimizers`, and needs a limit to training.
+        """
         return 1.0
 
     def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> Adam:
@@ -102,21 +118,37 @@ class Task(LightningModule):
             self.log_dict({f"train/{name}": loss for name, loss in losses.items()}, prog_bar=True)
             self.log("train/lr", self.trainer.optimizers[-1].param_groups[-1]["lr"])
 
+    def configure_callbacks(self) -> list[Callback]:
+        return [Float32Evaluation(), *([Calibration()] if self.calibrated_on else [])]
+
     def configure_model(self) -> None:
+        if self._trainer:
+            share_batch_norm(self.trainer)
         self.speed.tune_allocator(self.device)
         self.to(memory_format=self.speed.memory_format(self.device))
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         """Set the learning rates. They follow from the step alone, so there is no state to save."""
+        self._step, progress = self.trainer.global_step, self._progress(batch_idx)
+        self.progress = progress or 0.0
+        if progress is not None and not self.trainer.lr_scheduler_configs:
+            factor = self.schedule(progress)
+            for optimizer in self.trainer.optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
+
+    def _progress(self, batch_idx: int) -> float | None:
+        """The share done of the nearest limit on epochs or steps, or else of that on time."""
         trainer = self.trainer
-        self._step = trainer.global_step
         epochs = trainer.current_epoch + batch_idx / trainer.num_training_batches
-        # A limit that is not set is -1, and loses to the other or to 0.
-        self.progress = max(0, epochs / (trainer.max_epochs or -1), self._step / trainer.max_steps)
-        factor = self.schedule(self.progress)
-        for optimizer in trainer.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
+        limits = (epochs, trainer.max_epochs or -1), (trainer.global_step, trainer.max_steps)
+        if shares := [done / limit for done, limit in limits if limit > 0]:
+            return max(shares)
+        for timer in trainer.callbacks:
+            if isinstance(timer, Timer) and (left := timer.time_remaining()) is not None:
+                spent = timer.time_elapsed()
+                return trainer.strategy.broadcast(min(spent / (spent + left), 0.999))
+        return None
 
     def test_step(self, batch: Any, batch_idx: int) -> Any:
         return self.validation_step(batch, batch_idx)

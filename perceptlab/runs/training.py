@@ -28,12 +28,16 @@ from perceptlab.runs.stages import stage_settings
 from perceptlab.runs.task import Task
 from perceptlab.runs.tracking import new_run_id
 
+LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 CHANGEABLE_ON_RESUME = {
+    *LIMITS,
     *("monitor", "probe", "compile", "save_every"),
     *("upload_media", "upload_checkpoint", "name", "group", "tags"),
     *("data.root", "data.images", "data.pairs", "data.workers"),
-    *(f"trainer.{name}" for name in ("max_epochs", "max_steps", "max_time", "precision")),
-    *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes")),
+    *(
+        f"trainer.{name}"
+        for name in ("accelerator", "strategy", "devices", "num_nodes", "precision")
+    ),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "enable_progress_bar")),
 }
 
@@ -76,14 +80,9 @@ def resume(folder: RunFolder, settings: Settings, run_id: str, stage_of: str | N
             )
     # best.ckpt may be newer than last.ckpt, so it alone knows the score to beat.
     best = Checkpoint.read(folder.best).record.best if folder.best.exists() else {}
-    _train(
-        settings,
-        folder,
-        Record(run_id, {}, last.record.fingerprints, best),
-        last,
-        new=False,
-        stage_of=stage_of,
-    )
+    stopped = last.record.stopped_early and all(now.get(key) == before.get(key) for key in LIMITS)
+    record = Record(run_id, {}, last.record.fingerprints, best, last.record.trained_on, stopped)
+    _train(settings, folder, record, last, new=False, stage_of=stage_of)
 
 
 def _train(
@@ -111,6 +110,8 @@ def _train(
             )
         record.fingerprints = fingerprints
         model = saved_model(settings, last) if last else _first_model(job)
+        trained_on = {sample.content for sample in job.data.splits["train"].samples}
+        record.trained_on = " ".join(sorted(trained_on.union((record.trained_on or "").split())))
         if not model.automatic_optimization:
             allow_unused_parameters(trainer)
         if settings.compile:
@@ -132,11 +133,11 @@ def _train(
                 raise
             if not meter.samples:
                 raise UserError("The limits on epochs, steps and batches leave nothing to train.")
-            if trainer.is_global_zero:  # DDP hands these weights to the others before testing
-                best = Checkpoint.read(folder.path)
-                model.on_load_checkpoint(best.content)
-                model.load_state_dict(best.content["state_dict"])
-                say(f"Scoring {best.path.name}, from step {best.content['global_step']}")
+            best = Checkpoint.read(folder.path) if trainer.is_global_zero else None
+            best = trainer.strategy.broadcast(best)  # all of it: not only tensors differ
+            model.on_load_checkpoint(best.content)
+            model.load_state_dict(best.content["state_dict"])
+            say(f"Scoring {best.path.name}, from step {best.content['global_step']}")
             job.score(model, {"train/samples_per_second": meter.samples_per_second})
             if settings.upload_checkpoint and job.tracker:
                 log_checkpoint(job.tracker, folder.best, settings.recipe)
@@ -151,6 +152,7 @@ def _first_model(job: Job) -> Task:
     if job.settings.init_from:
         source = Checkpoint.read(Path(job.settings.init_from))
         model.start_from(source.content["state_dict"], source.path)
+        job.record.trained_on = source.record.trained_on
     return model
 
 
