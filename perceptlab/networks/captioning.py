@@ -1,6 +1,6 @@
 """An LSTM that says what it sees in the regions of a face."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -57,7 +57,7 @@ class Decoder(nn.Module):
         gist = sight.gist[:, None, None].expand(*words.shape, -1)
         inputs = self.dropout(self.embed(words) + gist).flatten(0, 1)
         before = None if state is None else state.flatten(0, 1)[None].split(self.width, 2)
-        hidden, after = self.lstm(inputs, before and tuple(part.contiguous() for part in before))
+        hidden, after = self._recur(inputs, before and tuple(part.contiguous() for part in before))
         hidden = hidden.unflatten(0, words.shape[:2])
         queries = self.query(hidden).flatten(1, 2)
         attention = (queries @ sight.regions.mT / self.width**0.5).softmax(2)
@@ -68,6 +68,13 @@ class Decoder(nn.Module):
             torch.cat(after, dim=2)[0].unflatten(0, words.shape[:2]),
             attention.unflatten(1, words.shape[1:]),
         )
+
+    def _recur(self, inputs: Tensor, state: Any) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The LSTM, in float32 unless a CPU has bf16 for it. CUDA's autocast would take float16."""
+        if inputs.is_cpu and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+            return self.lstm(inputs, state)
+        with torch.autocast(inputs.device.type, enabled=False):
+            return self.lstm(inputs.float(), state)
 
     def step(self, sight: Sight, words: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Read one word of each sentence."""
