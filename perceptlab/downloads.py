@@ -1,22 +1,48 @@
 """Fetching public files and archives into the cache, once."""
 
+import io
+import json
 import os
+import re
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from perceptlab.console import console, say
 from perceptlab.errors import UserError
-from perceptlab.storage import file_hash, made_once
+from perceptlab.storage import made_once
 
+USER_AGENT = "perceptlab (research data downloader)"  # Zenodo refuses that of an HTTP library
+ZENODO_FILE = re.compile(r"(?P<site>\w+://[^/]+)/records?/(?P<record>\d+)/files/(?P<name>[^/?]+)")
+MESSAGE = re.compile(rb'(\xef\xbb\xbf)?\s*(\Z|<[!?a-zA-Z]|[\[{]\s*["{}\]])')  # none, markup, JSON
 SPLIT_ZIP_MARK = b"PK\x07\x08"
 
 
-def download(url: str, target: Path, sha256: str | None = None) -> Path:
-    """Fetch a file. `sha256` may be only the first digits, as publishers often give it."""
-    return made_once(target, partial(_fetch, url, sha256))
+def download(
+    url: str,
+    target: Path,
+    sha256: str | None = None,
+    is_whole: Callable[[Path], bool] = Path.is_file,
+) -> Path:
+    """Fetch a file, and keep it only if all of it came.
+
+    Args:
+        sha256: The checksum, or only its first digits, as publishers often give it.
+        is_whole: What judges the file if there is no checksum.
+    """
+
+    def fetch(file: Path) -> None:
+        _fetch(url, sha256, file)
+        if not (sha256 or is_whole(file)):
+            raise UserError(f"{url} gave a part of the file, or something else.")
+
+    return _made_once(target, fetch)
 
 
 def download_archive(url: str, target: Path, sha256: str | None = None) -> Path:
@@ -30,11 +56,11 @@ def download_archive(url: str, target: Path, sha256: str | None = None) -> Path:
         try:
             with tarfile.open(archive) as tar:
                 tar.extractall(folder, filter="data")
-        except (tarfile.TarError, EOFError) as error:
+        except (tarfile.TarError, EOFError, zlib.error) as error:
             raise UserError(f"{url} is not a usable archive: {error}") from error
         archive.unlink()
 
-    return made_once(target, unpack)
+    return _made_once(target, unpack)
 
 
 def download_zip(urls: Sequence[str], target: Path) -> Path:
@@ -64,21 +90,59 @@ def download_zip(urls: Sequence[str], target: Path) -> Path:
             shutil.rmtree(parts)
             raise UserError(f"{urls[-1]} is not a usable archive: {error!r}") from error
 
-    made_once(target, unpack)
+    _made_once(target, unpack)
     shutil.rmtree(parts, ignore_errors=True)
     return target
+
+
+def _made_once(target: Path, make: Callable[[Path], None]) -> Path:
+    """As `made_once`, but an empty file or folder does not count as made."""
+    with suppress(OSError):  # it is absent, or holds something
+        if target.is_dir():
+            target.rmdir()
+        elif not target.stat().st_size:
+            target.unlink()
+    return made_once(target, make)
 
 
 def _fetch(url: str, sha256: str | None, target: Path) -> None:
     import pooch
 
     say(f"Downloading {url}")
+    kind, checksum = ("sha256", sha256) if sha256 else ("md5", _zenodo_md5(url))
     try:
-        pooch.HTTPDownloader(progressbar=console.is_terminal, chunk_size=2**20)(url, target, None)
+        _get(url, target, progressbar=console.is_terminal)
     except OSError as error:
         raise UserError(f"Could not download {url}: {error}") from error
+    if checksum and pooch.file_hash(target, kind).startswith(checksum):
+        return
     with target.open("rb") as file:
-        if file.read(200).lstrip().lower().startswith((b"<!doctype html", b"<html")):
-            raise UserError(f"{url} gave a web page instead of the file.")
-    if sha256 and not file_hash(target).startswith(sha256):
+        if MESSAGE.match(file.read(200)):
+            raise UserError(f"{url} gave a web page, a message or nothing instead of the file.")
+    if checksum:
         raise UserError(f"The download of {url} does not have its published checksum.")
+
+
+def _get(url: str, target: Path | io.BytesIO, progressbar: bool = False) -> None:
+    """Write the body of a reply, which must have status 200 and the length that it announces."""
+    import pooch
+
+    def check(reply: Any, **_: object) -> None:
+        if reply.status_code != HTTPStatus.OK and not reply.is_redirect:
+            raise OSError(f"the server answered {reply.status_code} {reply.reason}.")
+
+    options = {"headers": {"User-Agent": USER_AGENT}, "hooks": {"response": check}}
+    pooch.HTTPDownloader(progressbar, chunk_size=2**20, **options)(url, target, None)
+
+
+def _zenodo_md5(url: str) -> str | None:
+    """The checksum that a Zenodo record publishes for a file, if the URL is that of one."""
+    if not (found := ZENODO_FILE.match(url)):
+        return None
+    try:
+        _get("{site}/api/records/{record}".format_map(found), record := io.BytesIO())
+        listed = {file["key"]: file["checksum"] for file in json.loads(record.getvalue())["files"]}
+        return listed[found["name"]].removeprefix("md5:")
+    except (OSError, ValueError, KeyError, TypeError):
+        say("Zenodo gave no checksum, so only the archive's own are checked.")
+        return None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import pickletools
 import re
 import zipfile
 from dataclasses import dataclass
@@ -12,12 +13,13 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from perceptlab.downloads import download
+from perceptlab.downloads import USER_AGENT, download
 from perceptlab.errors import UserError
 from perceptlab.storage import cache_folder, file_hash
 
 Colour = tuple[float, ...]
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LONGEST_MESSAGE = 2**20  # bytes; a cached file up to this size may be a server's excuse
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class Pretrained:
     std: Colour = IMAGENET_STD
 
 
-def _facenet(file: str) -> Pretrained:
+def _facenet(file: str, sha256: str | None = None) -> Pretrained:
     source = f"https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/{file}"
     licence = "MIT, trained on data for non-commercial research"
-    return Pretrained(source, licence, size=160, mean=(0.5,) * 3, std=(128 / 255,) * 3)
+    return Pretrained(source, licence, sha256, size=160, mean=(0.5,) * 3, std=(128 / 255,) * 3)
 
 
 WEIGHTS = {
@@ -59,10 +61,14 @@ WEIGHTS = {
     "vgg-face": Pretrained(
         "https://www.robots.ox.ac.uk/~albanie/models/pytorch-mcn/vgg_face_dag.pth",
         "non-commercial research only",
+        "f070b241e3faf17a08c78f8700d334413230bac5de7fbcfd01b3cf05ce10de1a",
         mean=(129.186 / 255, 104.762 / 255, 93.594 / 255),  # RGB, as MatConvNet has it
         std=(1 / 255,) * 3,
     ),
-    "facenet-vggface2": _facenet("20180402-114759-vggface2.pt"),
+    "facenet-vggface2": _facenet(
+        "20180402-114759-vggface2.pt",
+        "281cebca8662831adb987a874bdcb36e73f5b1c6dc5ee5878f305e985625d99b",
+    ),
     "facenet-casia-webface": _facenet("20180408-102900-casia-webface.pt"),
     "yunet": Pretrained(
         "opencv/face_detection_yunet/face_detection_yunet_2023mar.onnx", "MIT", "8f2383e4dd3cfbb4"
@@ -83,6 +89,7 @@ WEIGHTS = {
     "stylegan2-ffhq": Pretrained(
         "https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/ffhq.pkl",
         "NVIDIA Source Code License, non-commercial",
+        "a205a346e86a9ddaae702e118097d014b7b8bd719491396a162cca438f2f524c",
     ),
     "inception-fid": Pretrained(
         "https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/"
@@ -122,7 +129,11 @@ def local_weights(name: str) -> Path | None:
         if entry and not entry.source.endswith("/model.safetensors"):
             names.append(Path(entry.source).name)
         places += [Path(folder, candidate).expanduser() for candidate in names]
-    places += [_cached(name, entry)] if entry else []
+    if entry and (cached := _cached(name, entry)).is_file():
+        if cached.stat().st_size > LONGEST_MESSAGE or _is_whole(cached, entry.sha256):
+            places.append(cached)
+        else:
+            cached.unlink(missing_ok=True)
     return next(filter(Path.is_file, places), None)
 
 
@@ -191,23 +202,39 @@ def _cached(name: str, entry: Pretrained) -> Path:
     return cache_folder() / "weights" / f"{name}{Path(entry.source).suffix}"
 
 
+def _is_whole(path: Path, sha256: str | None = None) -> bool:
+    """Whether a file has its checksum or, without one, reads to its end. Nothing in it is run."""
+    if sha256:
+        return file_hash(path).startswith(sha256)
+    try:
+        if path.suffix != ".pkl":
+            load_tensors(path)
+            return True
+        with path.open("rb") as file:
+            return sum(1 for _ in pickletools.genops(file)) > 1 and not file.read(1)
+    except (UserError, ValueError):
+        return False
+
+
 def _download(name: str, entry: Pretrained) -> Path:
     if "://" in entry.source:
-        return download(entry.source, _cached(name, entry), entry.sha256)
+        return download(entry.source, _cached(name, entry), entry.sha256, _is_whole)
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    owner, repository, file = entry.source.split("/", 2)
-    cached = try_to_load_from_cache(f"{owner}/{repository}", file)
-    if isinstance(cached, str):
+    owner, model, file = entry.source.split("/", 2)
+    cached = try_to_load_from_cache(repository := f"{owner}/{model}", file)
+    if isinstance(cached, str) and Path(cached).stat().st_size:
         return Path(cached)
     try:
-        path = Path(hf_hub_download(f"{owner}/{repository}", file))
+        path = Path(
+            hf_hub_download(repository, file, force_download=bool(cached), user_agent=USER_AGENT)
+        )
     except Exception as error:
         raise UserError(
             f"The Hugging Face hub did not deliver it: {type(error).__name__}."
         ) from error
     if entry.sha256 and not file_hash(path).startswith(entry.sha256):
-        path.unlink()
+        path.resolve().unlink()  # the hub's cache would link to it again
         raise UserError("The file on the Hugging Face hub no longer has the known checksum.")
     return path
