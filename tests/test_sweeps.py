@@ -8,10 +8,12 @@ import pytest
 import yaml
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
+from perceptlab.metrics.glossary import GLOSSARY
 from perceptlab.runs.parsing import parse_settings
 from perceptlab.runs.recipes import flatten
 from perceptlab.runs.sources import recipe_config
 from perceptlab.runs.sweeps import read_sweep
+from perceptlab.runs.tracking import BEST
 from tests.helpers import REPO, config, ended, history, run, started
 
 COMMAND = ["${env}", "python", "${program}", "pix2pix/demo", "${args}"]
@@ -32,6 +34,8 @@ def test_what_the_agent_passes_reaches_the_settings(file):
     assert wanted.items() <= flatten(settings.as_config()).items()
     assert sweep.metric == settings.monitor
     assert yaml.safe_load(file.read_text())["metric"]["goal"].startswith(settings.mode)
+    summarise = BEST[GLOSSARY[sweep.metric.removeprefix("val/")].goal]
+    assert summarise.__name__ == settings.mode
 
 
 def test_random_draws_keep_to_their_distributions_and_do_not_change():

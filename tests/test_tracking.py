@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from perceptlab.runs.wandb_logs import read_records
 from tests.helpers import OfflineRun, config, curve, metrics, run, serving, train
 
 
@@ -18,12 +19,22 @@ def test_config_curves_and_summary(finished_run):
     assert wanted.items() <= logged.config.items()
     assert (logged.config["task"], logged.config["recipe"]) == ("pix2pix", "pix2pix/demo")
     assert logged.config["data_fingerprint"] == config(finished_run)["run"]["fingerprints"]["test"]
-    assert logged.best["val/l1"].min and logged.best["val/ssim"].max
+    for key, best in {"val/l1": min, "val/ssim": max}.items():
+        assert logged.summary[key] == best(value for _, value in curve(finished_run, key))
     assert logged.axes["*"] == "trainer/global_step"
     for key in ("train/l1", "val/l1", "train/samples_per_second"):
         points = [(row["trainer/global_step"], row[key]) for row in logged.rows if key in row]
         assert points == curve(finished_run, key) != []
     assert metrics(finished_run).items() <= logged.summary.items()
+
+
+def test_a_run_holds_only_the_kinds_of_thing_that_the_manual_lists(finished_run):
+    [log] = finished_run.glob("wandb/offline-run-*/*.wandb")
+    kinds = {record.WhichOneof("record_type") for record in read_records(log.read_bytes())}
+    results = {"run", "config", "metric", "history", "summary", "files", "artifact", "exit"}
+    assert kinds - {"stats"} == results | {"header", "environment", "telemetry"}
+    files = {path.name for path in (log.parent / "files").iterdir()}
+    assert files == {"media", "requirements.txt"}
 
 
 def test_pictures_of_the_users_data_stay_local(finished_run):

@@ -8,7 +8,7 @@ from perceptlab.metrics.glossary import LOW, known_metrics
 from perceptlab.runs.classes import import_class
 from perceptlab.runs.recipes import task_name
 from perceptlab.runs.settings import Settings
-from perceptlab.runs.tracking import BEST, STEP_AXIS
+from perceptlab.runs.tracking import STEP_AXIS
 
 
 def workspace(settings: Settings, entity: str, project: str) -> views.Workspace:
@@ -47,7 +47,7 @@ def workspace(settings: Settings, entity: str, project: str) -> views.Workspace:
         pinned_columns=[f"summary:test/{name}" for name in list(tested)[:3]],
     )
     for name in monitored:
-        best = f"val/{name}.{BEST.get(known[name].goal, 'max')}"
+        best = f"val/{name}"
         runs.pinned_columns.append(f"summary:{best}")
         runs.order = [views.Ordering(views.Summary(best), ascending=known[name].goal == LOW)]
     return views.Workspace(

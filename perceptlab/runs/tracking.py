@@ -1,5 +1,6 @@
 """Weights & Biases: online when the user is logged in, offline otherwise, and never in the way."""
 
+import math
 import os
 import secrets
 import time
@@ -15,16 +16,20 @@ from wandb.sdk.lib.service.service_connection import WandbApiFailedError
 from perceptlab.console import say
 from perceptlab.errors import UserError
 from perceptlab.metrics.glossary import HIGH, LOW, Metric
+from perceptlab.runs.folder import RunFolder, read_history
 from perceptlab.runs.recipes import Config, flatten, task_name
 from perceptlab.runs.settings import Settings
 
 STEP_AXIS = "trainer/global_step"
-BEST = {HIGH: "max", LOW: "min"}  # what the runs table shows of a validation metric
+BEST = {HIGH: max, LOW: min}  # what the runs table shows of a validation metric
 AGENT_VARIABLES = ("WANDB_SWEEP_ID", "WANDB_RUN_ID", "WANDB_SWEEP_PARAM_PATH")
 
 
 class Tracker(WandbLogger):
     """Logs everything against the number of steps trained.
+
+    The summary holds each validation metric's best value as a plain number, which a sweep can rank
+    runs by. W&B's own `define_metric(summary=...)` would make it a dictionary.
 
     Attributes:
         upload_media: Whether pictures and names from the data may be logged.
@@ -42,9 +47,12 @@ class Tracker(WandbLogger):
         self._step, self.upload_media, self.failed = step, upload_media, False
         run.define_metric(STEP_AXIS)
         run.define_metric("*", step_metric=STEP_AXIS)
-        for name, metric in known.items():
-            if best := BEST.get(metric.goal):
-                run.define_metric(f"val/{name}", step_metric=STEP_AXIS, summary=best)
+        self._better = {
+            f"val/{k}": BEST[about.goal] for k, about in known.items() if about.goal in BEST
+        }
+        self._best: dict[str, float] = {}
+        if not run.disabled:
+            self._summarise(*read_history(RunFolder(Path(run.settings.root_dir)).history))
 
     def log_hyperparams(self, params: Any) -> None:
         """Do nothing: the run's config holds all settings already."""
@@ -52,6 +60,7 @@ class Tracker(WandbLogger):
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         with self.tolerant():
             super().log_metrics(metrics, self._step())
+            self._summarise(metrics)
 
     def log_table(self, *arguments: Any, **options: Any) -> None:
         if not self.failed:  # each would wait for the server
@@ -66,6 +75,15 @@ class Tracker(WandbLogger):
             if not self.failed:
                 say(f"W&B failed, and the run goes on with its own files: {error}")
             self.failed = True
+
+    def _summarise(self, *rows: Mapping[str, float]) -> None:
+        """Put the best values back into the summary, where W&B has just put the latest."""
+        scores = [(key, row[key]) for row in rows for key in row if key in self._better]
+        for key, score in scores:
+            if math.isfinite(score):
+                self._best[key] = self._better[key](score, self._best.get(key, score))
+        if scores:
+            self.experiment.summary.update(self._best)
 
 
 def new_run_id() -> str:
