@@ -5,6 +5,7 @@ import gzip
 import http.server
 import json
 import re
+import time
 from urllib.parse import quote, unquote
 
 from tests.helpers import serving
@@ -17,7 +18,9 @@ class Wandb:
 
     def __init__(self):
         self.address, self.failing = "", False
-        self.calls, self.files, self.rows, self.exits = [], {}, [], []
+        self.refusals = {}  # the status for requests whose path or body holds some text
+        self.silent_on = ""  # and the text of those that get no answer
+        self.calls, self.files, self.rows, self.exits, self.summary = [], {}, [], [], {}
 
     def asked(self, operation):
         return [variables for name, variables in self.calls if name == operation]
@@ -99,11 +102,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self._body())
-        if self.wandb.failing:
-            return self.send_error(503)
+        if status := self._refusal(str(request)):
+            return self.send_error(status)
         if self.path.endswith("file_stream"):
             history = request.get("files", {}).get("wandb-history.jsonl", {})
             self.wandb.rows += map(json.loads, history.get("content", []))
+            for line in request.get("files", {}).get("wandb-summary.json", {}).get("content", []):
+                self.wandb.summary = json.loads(line)
             self.wandb.exits += [request["exitcode"]] if "exitcode" in request else []
             return self._send(b"{}")
         name = re.search(r"(?:query|mutation)\s+(\w+)", request["query"])[1]
@@ -111,7 +116,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self._send(json.dumps({"data": data}).encode())
 
     def do_PUT(self):
-        self.wandb.files[unquote(self.path.removeprefix("/store/"))] = self._body()
+        body = self._body()
+        if status := self._refusal():
+            return self.send_error(status)
+        self.wandb.files[unquote(self.path.removeprefix("/store/"))] = body
         self._send(b"")
 
     def do_GET(self):
@@ -122,6 +130,12 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+    def _refusal(self, body=""):
+        if self.wandb.silent_on and self.wandb.silent_on in self.path + body:
+            time.sleep(60)
+        found = (status for text, status in self.wandb.refusals.items() if text in self.path + body)
+        return 503 if self.wandb.failing else next(found, None)
 
     def _body(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -3,12 +3,10 @@
 perceptlab sync checkpoints/first checkpoints/sweep-tagger
 """
 
-import subprocess
-import sys
 from collections.abc import Sequence
 
 from perceptlab.commands.arguments import path, plain_parser
-from perceptlab.errors import UserError
+from perceptlab.errors import UserError, bullets
 
 
 def main(argv: Sequence[str]) -> None:
@@ -18,17 +16,11 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--online", action="store_true", help="also runs that lost their server")
     args = parser.parse_args(argv)
 
-    from perceptlab.runs.tracking import signed_in
-    from perceptlab.runs.wandb_logs import point_at_own_files
+    from perceptlab.runs.syncing import sync
 
     pattern = f"wandb/{'*' if args.online else 'offline-'}run-*/*.wandb"
-    logs = [log for run in args.runs for log in sorted(run.rglob(pattern))]
+    logs = [log for run in args.runs for log in run.rglob(pattern)]
     if not logs:
         raise UserError(f"There is no offline run in {', '.join(map(str, args.runs))}.")
-    with signed_in("upload runs"):
-        for log in logs:
-            point_at_own_files(log)
-    folders = [str(log.parent.absolute()) for log in logs]
-    command = [sys.executable, "-m", "wandb", "sync", "--yes", "--include-online", *folders]
-    if subprocess.call(command):
-        raise UserError("wandb sync failed. The same command tries again.")
+    if failed := sync(logs):
+        raise UserError(f"These runs were not synced. The same command retries.{bullets(failed)}")

@@ -31,6 +31,11 @@ def read_records(log: bytes) -> Iterator[Record]:
             payload = b""
 
 
+def has_ended(path: Path) -> bool:
+    """Whether a log holds its run's exit, which a running or killed run has not written."""
+    return any(record.HasField("exit") for record in read_records(path.read_bytes()))
+
+
 def point_at_own_files(path: Path) -> None:
     """Have a log name the staged files of the folder that it is in now, and no other files."""
     log, staging = path.read_bytes(), path.absolute().parent.parent / "artifacts" / "staging"
