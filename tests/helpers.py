@@ -136,7 +136,7 @@ class OfflineRun:
 
     def __init__(self, path):
         self.files = path.parent / "files"
-        self.rows, self.config, self.summary, self.axes, self.best = [], {}, {}, {}, {}
+        self.rows, self.config, self.summary, self.axes = [], {}, {}, {}
         for record in read_records(path.read_bytes()):
             kind = record.WhichOneof("record_type")
             if kind == "run":
@@ -147,7 +147,6 @@ class OfflineRun:
                 getattr(self, kind).update(self._values(getattr(record, kind).update))
             elif kind == "metric":
                 self.axes[record.metric.glob_name or record.metric.name] = record.metric.step_metric
-                self.best[record.metric.name] = record.metric.summary
             elif kind == "exit":
                 self.exit_code = record.exit.exit_code
         self.keys = {key for row in self.rows for key in row}
