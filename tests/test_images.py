@@ -1,5 +1,6 @@
 """Pictures as people have them."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -73,3 +74,57 @@ def test_clutter_and_link_loops_are_passed_over():
         Path(name).touch()
     Path("a/loop").symlink_to("..")
     assert find_files(Path(), IMAGE_SUFFIXES) == [Path("a/é 1.png")]
+
+
+def grey_tiff(pixels, bits, signed=False, white_is_zero=False, order="<"):
+    """Pillow writes few of these kinds."""
+    if bits % 8:
+        data = np.packbits(pixels[..., None] >> np.arange(bits)[::-1] & 1).tobytes()
+    else:
+        data = pixels.astype(f"{order}{'i' if signed else 'u'}{bits // 8}").tobytes()
+    tags = {256: pixels.shape[1], 257: len(pixels), 258: bits, 262: int(not white_is_zero), 273: 8}
+    tags |= {278: len(pixels), 279: len(data), 339: 1 + signed}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(data))
+    entries = b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, v, 0) for tag, v in tags.items())
+    Path("a.tif").write_bytes(
+        head + data + struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+    )
+
+
+def between(black, white):
+    return (black + GREY / 255 * (white - black)).round().astype(np.int64)
+
+
+@pytest.mark.parametrize(
+    ("bits", "black", "white", "options"),
+    [
+        (12, 0, 4095, {}),
+        (8, 255, 0, {"white_is_zero": True}),
+        (16, 65535, 0, {"white_is_zero": True}),
+        (16, 0, 65535, {"order": ">"}),
+        (8, -128, 127, {"signed": True}),
+        (16, -32768, 32767, {"signed": True}),
+        (16, 0, 32767, {"signed": True, "order": ">"}),
+        (32, 0, 2**32 - 1, {}),
+        (32, -(2**31), 2**31 - 1, {"signed": True}),
+        (32, 0, 65535, {"signed": True}),
+        (32, 0, 255, {"signed": True}),
+    ],
+)
+def test_grey_tiffs_of_every_depth(bits, black, white, options):
+    grey_tiff(between(black, white), bits, **options)
+    assert difference("a.tif", GREY[..., None]) == 0
+
+
+@pytest.mark.parametrize("bits", [10, 14])
+def test_a_tiff_of_a_rare_depth_is_named(bits):
+    grey_tiff(between(0, 2**bits - 1), bits)
+    with pytest.raises(UserError, match=r"a.tif: .*8 or 16 bits"):
+        read_image(Path("a.tif"))
+
+
+@pytest.mark.parametrize("white", [51, 1023, 4095])
+def test_a_pgm_states_its_white(white):
+    pixels = between(0, white).astype(">u2" if white > 255 else "u1")
+    Path("a.pgm").write_bytes(b"P5 48 32 %d\n" % white + pixels.tobytes())
+    assert difference("a.pgm", GREY[..., None]) == 0
