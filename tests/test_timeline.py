@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,11 @@ import pytest
 import perceptlab
 from benchmarks.listening import transcript, word_error_rate
 from perceptlab.inference.sound.seconds import Second
-from perceptlab.inference.sound.timeline import Timeline
-from perceptlab.inference.sound.wording import Subtitles
+from perceptlab.inference.sound.timeline import Event, Timeline
+from perceptlab.inference.sound.wording import Subtitles, describe
 from perceptlab.media.audio import Sound, read_audio
-from tests.helpers import REPO, run
+from tests.helpers import REPO, main, run
+from tests.test_tracks import record, zeroed
 
 RATE = 8000
 TIME = np.arange(2 * RATE) / RATE
@@ -117,3 +119,41 @@ def test_the_edges_of_a_sentence_are_no_sounds(tenths, after, sentence):
     assert [event.label for event in timeline.events] == ["Sneeze", "speech"]
     assert shown == ["[sneeze]", "[speech]"]
     assert timeline.events[0].end == 1
+
+
+def followed(samples, words):
+    (future := Future()).set_result(words)
+    shown = []
+    timeline = Timeline(["Sneeze"], [0], RATE, lambda _: future, lambda *cue: shown.append(cue[2]))
+    for second in np.split(samples, range(RATE, len(samples), RATE)):
+        timeline.add(Second(second, -20, np.array([-5])))
+    timeline.finish()
+    return timeline.events, shown
+
+
+def test_speech_is_reported_without_its_words(sentence):
+    events, shown = followed(sentence[0], "")
+    assert [(event.label, event.text) for event in events] == [("speech", None)]
+    assert shown == ["[speech]"]
+    assert "Someone speaks" in describe(events, 9)
+
+
+def test_a_moment_of_voice_is_speech_only_with_words(sentence):
+    moment = np.pad(sentence[0][4 * RATE // 10 : 7 * RATE // 10], RATE)
+    assert followed(moment, "He.")[1] == ["He."]
+    assert followed(moment, "") == ([], [])
+
+
+def test_the_first_known_words_are_quoted():
+    events = [Event("speech", 0, 1), Event("speech", 2, 3, text="Hello.")]
+    assert describe(events, 9).endswith('The first clear words are: "Hello."')
+
+
+def test_a_damaged_recording_is_described_to_its_end(demo_run, capsys):
+    record("a.mp4", "aac", [2, 3, 8, 9], film=(0, 10), spoil=zeroed(20))
+    assert main(["predict", str(demo_run("tagger")), "a.mp4", "--out", "out"]) != 0
+    assert "a.mp4: damaged at 2.4 s; the results cover all the rest" in "".join(capsys.readouterr())
+    found = json.loads(Path("out/a.json").read_text())
+    assert found["duration"] == pytest.approx(10, abs=0.1)
+    assert {2, 8} <= {int(t) for e in found["events"] for t in np.arange(e["start"], e["end"])}
+    assert all(e["end"] <= 5 or e["start"] >= 7 for e in found["events"])

@@ -15,7 +15,7 @@ from perceptlab.inference.sound.seconds import scored_seconds
 from perceptlab.inference.sound.timeline import Timeline
 from perceptlab.inference.sound.transcription import Whisper
 from perceptlab.inference.sound.wording import Subtitles, clock, describe
-from perceptlab.media.audio import stream_audio
+from perceptlab.media.audio import DamageError, stream_audio
 from perceptlab.media.files import STANDARD_INPUT
 from perceptlab.media.spectrograms import Mel
 from perceptlab.storage import write_text
@@ -41,13 +41,13 @@ class Listener:
 
     def describe_file(self, file: Path, stem: Path, echo: bool) -> list[str]:
         """Write the `RESULTS` after `stem`, also for as much as a damaged or stopped file gave."""
-        problems: list[str] = []
+        problems: list[UserError] = []
 
         def readable() -> Iterator[np.ndarray]:
             try:
                 yield from stream_audio(file, self.mel.rate)
             except UserError as error:
-                problems.append(str(error))
+                problems.append(error)
 
         def show(start: float, end: float, text: str) -> None:
             subtitles.add(start, end, text)
@@ -57,7 +57,7 @@ class Listener:
         batch = 1 if file == STANDARD_INPUT else BATCH
         seconds = scored_seconds(readable(), self.mel, self.window, self.score, batch)
         if not (first := next(seconds, None)):
-            return problems
+            return list(map(str, problems))
         stem.parent.mkdir(parents=True, exist_ok=True)
         as_json, srt, vtt, txt = (Path(f"{stem}{suffix}") for suffix in RESULTS)
         with (
@@ -80,7 +80,9 @@ class Listener:
                 write_text(as_json, _as_json(file, timeline, paragraph))
                 write_text(txt, paragraph + "\n")
                 say(f"{file}: {paragraph}")
-        return [f"{problem}; the results cover the part before" for problem in problems]
+        to_the_end = any(isinstance(problem, DamageError) for problem in problems)
+        covered = "all the rest" if to_the_end else "the part before"
+        return [f"{problem}; the results cover {covered}" for problem in problems]
 
 
 def _as_json(file: Path, timeline: Timeline, paragraph: str) -> str:

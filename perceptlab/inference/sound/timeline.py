@@ -39,6 +39,7 @@ class Cue:
     start: float
     end: float
     content: list[str] | Future[str]
+    needs_words: bool = False
 
 
 class Timeline:
@@ -127,9 +128,8 @@ class Timeline:
             if self._voices and self._voiced_until <= stretch.start:
                 continue
             if self._transcribe:
-                self._waiting.append(
-                    Cue(stretch.start, stretch.end, self._transcribe(stretch.samples))
-                )
+                words, doubtful = self._transcribe(stretch.samples), not stretch.unmistakable
+                self._waiting.append(Cue(stretch.start, stretch.end, words, needs_words=doubtful))
             elif not self._voices:
                 self._waiting.append(Cue(stretch.start, stretch.end, [SPEECH]))
                 self.events.append(Event(SPEECH, stretch.start, stretch.end))
@@ -144,9 +144,9 @@ class Timeline:
                 behind = sum(isinstance(cue.content, Future) for cue in waiting)
                 if not (cue.content.done() or behind > MOST_WAITING or before == np.inf):
                     return
-                if words := cue.content.result():
-                    self.events.append(Event(SPEECH, cue.start, cue.end, text=words))
-                    self._show(cue.start, cue.end, words)
+                if (words := cue.content.result()) or not cue.needs_words:
+                    self.events.append(Event(SPEECH, cue.start, cue.end, text=words or None))
+                    self._show(cue.start, cue.end, words or f"[{SPEECH}]")
             del waiting[0]
 
 

@@ -14,14 +14,20 @@ RATE, FRAME, CONTEXT = 16000, 512, 64
 STARTS, CONTINUES, CERTAIN = 0.5, 0.35, 0.9  # probabilities of speech
 # In frames of 32 ms. Whisper hears at most 30 s at once.
 PAUSE, MARGIN, FEWEST_CERTAIN, LONGEST = 22, 9, 8, 875
+UNMISTAKABLE = 24  # certain frames: a sneeze can have 16
 
 
 @dataclass
 class Stretch:
-    """Speech from `start`, in seconds, as samples at 16 kHz."""
+    """Speech from `start`, in seconds, as samples at 16 kHz.
+
+    Attributes:
+        unmistakable: Whether it is speech even if no words are found in it.
+    """
 
     start: float
     samples: np.ndarray
+    unmistakable: bool
 
     @property
     def end(self) -> float:
@@ -83,9 +89,10 @@ class VoiceDetector:
         """Let go of the first frames, and give them as a stretch if they are speech for certain."""
         start, taken, self._frames = self.settled, self._frames[:count], self._frames[count:]
         self._first += count
-        if sum(chance >= CERTAIN for _, chance in taken) < FEWEST_CERTAIN:
+        if (certain := sum(chance >= CERTAIN for _, chance in taken)) < FEWEST_CERTAIN:
             return []
-        return [Stretch(start, np.concatenate([frame for frame, _ in taken]))]
+        samples = np.concatenate([frame for frame, _ in taken])
+        return [Stretch(start, samples, certain >= UNMISTAKABLE)]
 
 
 @functools.cache

@@ -26,8 +26,10 @@ def describe(events: Sequence[Event], duration: float) -> str:
         sentences.append(f"Unusual in this recording: {_listed(rare)}.")
     if speech:
         sentences.append(f"Someone speaks {_when(speech, duration)}.")
-        if words := textwrap.shorten(speech[0].text or "", QUOTED, placeholder="..."):
-            sentences.append(f'The {"first " * (len(speech) > 1)}words are: "{words}"')
+        if said := next((event.text for event in speech if event.text), None):
+            words = textwrap.shorten(said, QUOTED, placeholder="...")
+            which = "first clear " if not speech[0].text else "first " * (len(speech) > 1)
+            sentences.append(f'The {which}words are: "{words}"')
     return " ".join(sentences if events else [*sentences, "No sound was detected."])
 
 
