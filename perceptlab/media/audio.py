@@ -84,9 +84,9 @@ def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
                     scale = _full_scale(path)
             for samples in _regrouped(map(_mono, _seconds(parts, rate)), rate):
                 samples = samples if scale == 1 else samples / scale
-                if not np.isfinite(peak := np.abs(samples).max()):
+                if not np.isfinite(samples).all():
                     raise UserError(f"{path}: some samples are not numbers")
-                if floats and peak > HOTTEST:
+                if floats and (peak := np.abs(samples).max()) > HOTTEST:
                     raise UserError(
                         f"{path}: its samples reach {peak:.4g}, but floats should lie within ±1"
                     )
@@ -157,7 +157,7 @@ def _seconds(parts: Iterator[Any], rate: int) -> Iterator[np.ndarray]:
         if (old_rate := form[0]) < LOWEST_RATE:
             raise ValueError(f"a rate of {old_rate} Hz")
         resampler = av.AudioResampler("flt", rate=rate, frame_size=rate)
-        for frame in itertools.chain(_merged(alike, old_rate // 8), [None]):
+        for frame in itertools.chain(_merged(alike, old_rate // 4), [None]):
             for second in resampler.resample(frame):
                 yield second.to_ndarray().reshape(second.samples, -1)
 
@@ -167,6 +167,9 @@ def _merged(frames: Iterator[av.AudioFrame], least: int) -> Iterator[av.AudioFra
     waiting = av.AudioFifo()
     for frame in frames:
         frame.pts = None
+        if frame.samples >= least and not waiting.samples:
+            yield frame
+            continue
         waiting.write(frame)
         if waiting.samples >= least and (merged := waiting.read()):
             yield merged
