@@ -161,8 +161,8 @@ def test_yunet_finds_what_opencv_finds_with_it(shared):
     for picture in (*photos, np.hstack(photos)[20:], np.zeros((40, 70, 3), np.uint8)):
         theirs = cv2.FaceDetectorYN.create(str(path), "", picture.shape[1::-1], 0.6)
         _, rows = theirs.detect(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
-        expected = np.empty((0, 14)) if rows is None else rows[:, :14]
-        np.testing.assert_allclose(ours(picture).reshape(-1, 14), expected, atol=0.01)
+        expected = np.empty((0, 15)) if rows is None else rows
+        np.testing.assert_allclose(ours(picture), expected, atol=0.01)
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>"])

@@ -33,24 +33,23 @@ class YuNet:
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return YuNet, (self._path,)
 
-    def __call__(self, rgb: np.ndarray) -> np.ndarray:
-        """The faces in uint8 [H, W, 3], surest first: [N, 7, 2] of corner, size and landmarks."""
+    def __call__(self, rgb: np.ndarray, confidence: float = CONFIDENCE) -> np.ndarray:
+        """The faces in uint8 [H, W, 3], surest first: [N, 15] of box, landmarks and score."""
         height, width, _ = rgb.shape
         padded = np.pad(rgb[..., ::-1], ((0, -height % 32), (0, -width % 32), (0, 0)))
         image = padded.transpose(2, 0, 1)[None].astype(np.float32, order="C")
         outputs = iter(self._session.run(OUTPUTS, {"input": image}))
-        scores, faces = [], []
+        faces = []
         for stride in STRIDES:
             cls, obj, box, landmarks = (next(outputs)[0] for _ in HEADS)  # a row for each cell
             score = np.sqrt(cls * obj).ravel()
-            sure = np.flatnonzero(score >= CONFIDENCE)
+            sure = np.flatnonzero(score >= confidence)
             cell = np.stack(np.divmod(sure, padded.shape[1] // stride)[::-1], axis=1)
             size = np.exp(box[sure, 2:])
             points = np.hstack([cell + box[sure, :2] - size / 2, size, landmarks[sure]])
             points[:, 4:] += np.tile(cell, 5)
-            scores.append(score[sure])
-            faces.append(stride * points.astype(np.float32))
+            faces.append(np.column_stack([stride * points.astype(np.float32), score[sure]]))
         found = np.concatenate(faces)
         boxes = found[:, :4].astype(int).tolist()
-        kept = cv2.dnn.NMSBoxes(boxes, np.concatenate(scores).tolist(), CONFIDENCE, MOST_OVERLAP)
-        return found[list(kept)].reshape(-1, 7, 2)
+        kept = cv2.dnn.NMSBoxes(boxes, found[:, 14].tolist(), confidence, MOST_OVERLAP)
+        return found[list(kept)]
