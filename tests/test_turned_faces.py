@@ -88,7 +88,7 @@ def test_makeup_lands_on_the_same_places_in_a_turned_group(finder, photos, degre
 
 
 def test_upright_faces_stay_as_they_were_first_seen(shared, finder):
-    for pattern in ("lfw_train/A*/*1.jpg", "lfw_fvc/A*/*1.jpg", "cfp/*/profile_02.jpg"):
+    for pattern in ("lfw_train/A*/*1.jpg", "lfw_fvc/A*/*1.jpg", "cfp/*/profile_0[24].jpg"):
         for file in sorted(shared.glob(f"data/{pattern}"))[:25]:
             assert finder.subject(read_image(file)).turn == 0, file
 

@@ -47,11 +47,16 @@ class Face:
         return round(self.turn / 90 + 1) % 2
 
     @property
-    def plainly_upright(self) -> bool:
-        """Whether no turned view need be tried. Profiles score less than faces from the front."""
+    def in_profile(self) -> bool:
+        """Whether it is seen from the side, with the eyes close together."""
         eyes, mouth = self.landmarks[:2], self.landmarks[3:]
         across, down = np.linalg.norm([eyes[1] - eyes[0], (mouth - eyes).mean(0)], axis=1)
-        return not self.turn and self.score >= (CLEAR if across < PROFILE * down else SURE)
+        return bool(across < PROFILE * down)
+
+    @property
+    def plainly_upright(self) -> bool:
+        """Whether no turned view need be tried. Profiles score less than faces from the front."""
+        return not self.turn and self.score >= (CLEAR if self.in_profile else SURE)
 
     def covers(self, other: "Face") -> bool:
         """Whether the middle of the other face lies in this one's box."""
@@ -170,8 +175,11 @@ class FaceFinder:
             further = (1 + OVERSHOOT) * _signed(_tilt(face) - face.turn)
             if abs(further) < SETTLED and face.score >= CLEAR:
                 break
+        counts = hint.score >= CONFIDENCE and not hint.turn
+        if counts and face.in_profile and abs(_signed(face.turn)) < 2 * UPRIGHT:
+            return None  # a head that looks up or down
         upright = max((other.score for other in self._around(image, face, [0])), default=0)
-        needed = hint.score if hint.score >= CONFIDENCE and not hint.turn else CLEAR
+        needed = hint.score if counts else CLEAR
         return face if face.score >= max(needed, upright + LEAD) else None
 
     def _around(self, image: Image.Image, face: Face, turns: list[float]) -> list[Face]:
