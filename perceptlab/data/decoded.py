@@ -15,7 +15,7 @@ from perceptlab.errors import UserError
 from perceptlab.storage import made_once, short_hash
 from perceptlab.threads import in_threads
 
-CACHE_VERSION = 2  # raise it when a decoder's output changes for the same settings
+CACHE_VERSION = 3  # raise it when a decoder's output changes for the same settings
 
 Decoder = Callable[[Sample], np.ndarray]
 """Turns any sample into an array, or raises a `UserError` naming the file.
