@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+import unicodedata
 
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ from hypothesis import strategies as st
 from sacrebleu import BLEU
 
 from perceptlab.inference.beam_search import beam_search
-from perceptlab.media.sentences import END, Vocabulary, common_words
+from perceptlab.media.sentences import END, Vocabulary, common_words, tokens
+from perceptlab.media.sheets import sheet
 from perceptlab.metrics.attributes import WORDS, attribute_f1, attributes
 from perceptlab.metrics.captions import CiderD, corpus_score, rouge_l, words
 from perceptlab.networks.captioning import Decoder, Sight
@@ -71,6 +74,58 @@ def test_sentences_come_back_cased_and_punctuated():
     vocabulary = Vocabulary(common_words([text], 1))
     assert vocabulary.decode([*vocabulary.encode(text.upper()), END, END]) == text
     assert vocabulary.decode(vocabulary.encode(", zebra man ,")) == "Man."
+
+
+@given(st.text("aZé9²_'\u2019-,.!? \n\u2014❤\ufe0f", max_size=30))
+def test_english_is_cut_at_all_but_letters_and_digits(text):
+    plain = text.replace("\u2019", "'")
+    assert tokens(text) == re.findall(r"[^\W_]+(?:['-][^\W_]+)*|[,.]", plain.rstrip(". "))
+    assert words(text) == re.findall(r"[^\W_]+(?:'[^\W_]+)*", plain.lower())
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("एक महिला मुस्कुरा रही है", 5),
+        ("वह खुश है। बाल काले हैं।", 6),
+        ("رَجُلٌ يَبْتَسِمُ، وَيَنْظُرُ.", 3),
+        ("زن می\u200cخندد.", 2),
+        ("وہ خوش ہے\u06d4", 3),
+        ("אִישׁ ג\u05f3ינג\u05f3י.", 2),  # noqa: RUF001
+        ("මිනිසා ශ්\u200dරී.", 2),
+        ("Người đàn ông cười.", 4),
+        ("კაცი იღიმის.", 2),
+        ("남자가 웃고 있다.", 3),
+        ("男人穿T恤\uff0c在微笑。他很高。", 11),
+        ("女性が、コーヒーを飲む。", 10),
+        ("ผู้ชายใส่แว่น", 6),
+    ],
+)
+def test_other_scripts_come_back_whole(text, count):
+    vocabulary, decomposed = Vocabulary(common_words([text], 1)), unicodedata.normalize("NFD", text)
+    assert vocabulary.decode(vocabulary.encode(decomposed)) == unicodedata.normalize("NFC", text)
+    assert len(words(text)) == count and words(decomposed) == words(text)
+
+
+@pytest.mark.parametrize(
+    ("near", "right", "wrong"),
+    [("男人在微笑着", "男人在微笑", "女孩戴眼镜"), ("काले बाल हैं", "काले बाल", "किले बिल")],
+)
+def test_other_scripts_are_scored_by_their_words(near, right, wrong):
+    cider = CiderD([[words(right)], [words(wrong)]])
+    assert cider(0, [words(near)])[0] > 1 and cider(1, [words(near)]) == [0]
+
+
+def test_a_vocabulary_of_whole_phrases_decodes():
+    assert Vocabulary(["一个男人", "在微笑"]).decode([2, 3]) == "一个男人在微笑"
+
+
+def test_a_heading_is_drawn_in_its_own_letters_or_as_a_number():
+    def drawn(heading):
+        return sheet(torch.zeros(1, 1, 8, 40, 3, dtype=torch.uint8), [heading]).tobytes()
+
+    assert len({drawn("дом"), drawn("лес"), drawn("1")}) == 3
+    assert drawn("\U0003fffd") == drawn("1")
 
 
 def test_cider_d_and_rouge_l_by_hand():

@@ -1,17 +1,24 @@
 """Laying out pictures in rows and columns."""
 
+import functools
 from collections.abc import Sequence
 
+import regex
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont, features
 from torch import Tensor
 
-HEADING = 18  # px
+HEADING, FONT_SIZE = 18, 12  # px
+# Marks and right-to-left letters. Without Raqm, Pillow draws letter by letter from the left.
+SHAPED = regex.compile(r"[\p{M}\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 
 
 def sheet(cells: Tensor, headings: Sequence[str] = ()) -> Image.Image:
-    """One picture of uint8 [rows, columns, H, W, 3], perhaps with a heading over each column."""
+    """One picture of uint8 [rows, columns, H, W, 3], perhaps with a heading over each column.
+
+    A heading that no installed font can draw gives way to its column's number.
+    """
     framed = F.pad(cells, (0, 0, 1, 1, 1, 1), value=255)
     joined = framed.transpose(1, 2).flatten(2, 3).flatten(0, 1)
     image = Image.fromarray(
@@ -19,8 +26,24 @@ def sheet(cells: Tensor, headings: Sequence[str] = ()) -> Image.Image:
     )
     for column, heading in enumerate(headings):
         middle = (column + 0.5) * framed.shape[3], HEADING / 2
-        ImageDraw.Draw(image).text(middle, heading, "black", anchor="mm", font_size=12)
+        font = ImageFont.load_default(FONT_SIZE) if heading.isascii() else _font_for(heading)
+        text = heading if font else str(column + 1)
+        ImageDraw.Draw(image).text(middle, text, "black", font, "mm", font_size=FONT_SIZE)
     return image
+
+
+@functools.cache
+def _font_for(text: str) -> ImageFont.FreeTypeFont | None:
+    """The plainest installed font that has all of a text's characters."""
+    from matplotlib.font_manager import fontManager, get_font
+
+    if SHAPED.search(text) and not features.check("raqm"):
+        return None
+    fonts = [font for font in fontManager.ttflist if not font.name.startswith("Last Resort")]
+    for font in sorted(fonts, key=lambda f: (f.style != "normal", f.weight != 400, f.name)):
+        if all(map(get_font(font.fname).get_char_index, map(ord, text))):
+            return ImageFont.truetype(font.fname, FONT_SIZE)
+    return None
 
 
 def thumbnails(pixels: Tensor, size: int) -> Tensor:

@@ -2,13 +2,13 @@
 
 import itertools
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from sacrebleu.metrics.base import Metric
 
+from perceptlab.media.sentences import PUNCTUATION, tokens
 from perceptlab.metrics.attributes import COLOURS, WORDS, attributes, true_attributes
 
 Words = Sequence[str]
@@ -17,8 +17,8 @@ BETA = 1.2  # ROUGE-L's weight on recall
 
 
 def words(text: str) -> list[str]:
-    """A text in lower case, without its punctuation."""
-    return re.findall(r"[^\W_]+(?:'[^\W_]+)*", text.lower().replace("\u2019", "'"))
+    """A text's `tokens` in lower case, without punctuation, and parted at hyphens."""
+    return [token for token in tokens(text.lower().replace("-", " ")) if token not in PUNCTUATION]
 
 
 class CiderD:
