@@ -22,9 +22,10 @@ def main(argv: Sequence[str]) -> None:
     if not (args.help or args.print_config or (args.files and args.out)):
         parser.error("name the files, and a folder for the results with --out")
 
-    from perceptlab.runs import building, prediction, sources
+    from perceptlab.runs import building, prediction, signals, sources
 
     config, checkpoint = sources.model_config(args.source, args.trust)
     settings = sources.resolve(config, args, overrides)
     model = building.finished_model(settings, checkpoint, building.build_data(settings))
-    prediction.predict(model, args.files, args.out, args.overwrite)
+    with signals.StopRequest().listening():
+        prediction.predict(model, args.files, args.out, args.overwrite)

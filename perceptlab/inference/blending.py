@@ -13,6 +13,7 @@ from torch import Tensor
 
 from perceptlab.console import say
 from perceptlab.errors import UserError
+from perceptlab.inference.journal import Journal
 from perceptlab.inference.redrawing import redraw_files
 from perceptlab.media.faces import FaceFinder, alignment, transformed, warp
 from perceptlab.media.images import read_image, write_image
@@ -65,18 +66,18 @@ def retouch_photo(
 
 
 def retouch_files(
-    files: dict[Path, Path], out: Path, finder: FaceFinder | None, retouch: Retouch, mask: Tensor
-) -> list[str]:
-    """Write `NAME.png` and `NAME.json` for each photo; return a message for each without a face."""
+    journal: Journal, finder: FaceFinder | None, retouch: Retouch, mask: Tensor
+) -> None:
+    """Write `NAME.png` and `NAME.json` for each photo. One without a face fails."""
 
-    def redraw(file: Path, retouch: Retouch) -> None:
+    def redraw(file: Path, out: Path, retouch: Retouch) -> None:
         photo, faces = retouch_photo(read_image(file), finder, retouch, mask)
         if not faces:
             raise UserError(f"{file}: no face found")
-        name = files[file]
+        name = journal.files[file]
         write_image(out / f"{name}.png", photo)
         write_text(out / f"{name}.json", json.dumps({"file": str(file), "faces": faces}, indent=2))
         if failed := sum(not face["accepted"] for face in faces):
             say(f"{file}: failed on {failed} of {len(faces)} faces. {name}.json has the verdicts.")
 
-    return redraw_files(redraw, files, retouch, mask.device)
+    redraw_files(redraw, journal, [".png", ".json"], retouch, mask.device)

@@ -1,6 +1,8 @@
 """Embedding the faces in users' photos, and comparing two of them."""
 
+import itertools
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from perceptlab.console import say
 from perceptlab.data.decoded import Decoder, attempt
 from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
+from perceptlab.inference.journal import SUMMARY, Journal
 from perceptlab.storage import write_text
 from perceptlab.threads import in_threads
 
@@ -20,24 +23,31 @@ BATCH = 32
 
 
 def embed_files(
-    files: list[Path], crop: Decoder, embed: Callable[[Tensor], Tensor]
-) -> tuple[list[Path], np.ndarray, list[str]]:
-    """The files that show a face, their embeddings of length 1, and a message for the others."""
-    usable, problems, waiting, done = [], [], [], []
+    journal: Journal, crop: Decoder, embed: Callable[[Tensor], Tensor], threshold: float | None
+) -> None:
+    """Write `embeddings.npz` for the files that show a face, and a verdict on exactly two."""
+    is_pair = len(journal.files) == 2
+    files = journal.claim([], ["embeddings.npz", *["verdict.json"] * is_pair])
     faces = in_threads(lambda file: attempt(crop, Sample(file.name, (file,))), files, "Embedding")
-    for file, face in zip(files, faces, strict=True):
-        if isinstance(face, UserError):
-            problems.append(str(face))
-        else:
-            usable.append(file)
-            waiting.append(torch.from_numpy(face))
-        if waiting and (len(waiting) == BATCH or file == files[-1]):
-            done.append(F.normalize(embed(torch.stack(waiting)).float()).cpu().numpy())
-            waiting.clear()
-    return usable, np.concatenate(done) if done else np.empty((0, 0), np.float32), problems
+    found = zip(files, faces, strict=True)
+    while some := dict(itertools.islice(found, BATCH)):
+        with journal.writing(*some):
+            journal.problems |= {f: [str(e)] for f, e in some.items() if isinstance(e, UserError)}
+            crops = {f: torch.from_numpy(x) for f, x in some.items() if isinstance(x, np.ndarray)}
+            if crops:
+                rows = F.normalize(embed(torch.stack([*crops.values()])).float()).cpu().numpy()
+                for file, row in zip(crops, rows, strict=True):
+                    journal.notes[file] = b64encode(row.tobytes()).decode()
+    if not (usable := [file for file in journal.files if journal.notes.get(file)]):
+        return
+    embeddings = np.stack([np.frombuffer(b64decode(journal.notes[f]), np.float32) for f in usable])
+    with journal.writing(SUMMARY) as out:
+        np.savez(out / "embeddings.npz", files=list(map(str, usable)), embeddings=embeddings)
+        if is_pair and len(usable) == 2:
+            _write_verdict(usable, embeddings, threshold, out)
 
 
-def write_verdict(
+def _write_verdict(
     files: list[Path], embeddings: np.ndarray, threshold: float | None, out: Path
 ) -> None:
     """Say whether two photos show one person, and keep that as `verdict.json`."""

@@ -1,6 +1,6 @@
 """Keeping a network busy while other threads read and write its photos."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from perceptlab.errors import UserError
+from perceptlab.inference.journal import Journal
 from perceptlab.threads import in_threads
 
 T = TypeVar("T")
@@ -17,12 +18,13 @@ PHOTOS_AT_ONCE = 4  # each may take a gigabyte
 
 
 def redraw_files(
-    redraw: Callable[[Path, Network[T]], None],
-    files: Collection[Path],
+    redraw: Callable[[Path, Path, Network[T]], None],
+    journal: Journal,
+    suffixes: Sequence[str],
     network: Network[T],
     device: torch.device,
-) -> list[str]:
-    """Call `redraw` for each file, and return a message for each that raised a `UserError`.
+) -> None:
+    """Call `redraw` to write each file's results into a folder. A `UserError` fails one file.
 
     The network that it is given runs on one thread, in the precision of the caller's.
     """
@@ -32,12 +34,12 @@ def redraw_files(
         with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, autocast):
             return network(images)
 
-    def attempt(file: Path) -> str | None:
-        try:
-            redraw(file, lambda images: server.submit(run, images).result())
-        except UserError as error:
-            return str(error)
-        return None
+    def attempt(file: Path) -> None:
+        with journal.writing(file) as out:
+            try:
+                redraw(file, out, lambda images: server.submit(run, images).result())
+            except UserError as error:
+                journal.problems[file] = [str(error)]
 
     with ThreadPoolExecutor(1) as server:
-        return list(filter(None, in_threads(attempt, files, "Drawing", PHOTOS_AT_ONCE)))
+        list(in_threads(attempt, journal.claim(suffixes), "Drawing", PHOTOS_AT_ONCE))

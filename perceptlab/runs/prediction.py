@@ -1,76 +1,82 @@
 """Running a finished model on the user's files."""
 
 import tempfile
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import torch
 
 from perceptlab.console import say
 from perceptlab.errors import UserError, bullets
+from perceptlab.inference.journal import Journal, appending, read_journal, refuse_to_replace
 from perceptlab.media.files import STANDARD_INPUT, find_files
 from perceptlab.runs.speed import best_device
 from perceptlab.runs.task import Task
+from perceptlab.storage import short_hash
 
 
-def predict(model: Task, paths: Sequence[Path], out: Path, overwrite: bool) -> dict[Path, Path]:
+def predict(
+    model: Task, paths: Sequence[Path], out: Path, overwrite: bool, resumable: bool = True
+) -> dict[Path, Path]:
     """Write the model's results into `out`, and return the name that each file's go by.
 
-    No input is ever replaced, and nothing else unasked.
+    No input is ever replaced, and nothing else unasked. After a stop, the same call goes on.
     """
-    files = name_files(paths, model.suffixes, out)
-    device = best_device()
+    device, key = best_device(), ""
     model.to(device).eval().configure_model()
-    with torch.inference_mode(), model.speed.autocast(device):
-        if model.streamed:
-            targets = [
-                out / f"{name}{suffix}" for name in files.values() for suffix in model.streamed
-            ]
-            _refuse_to_replace(targets, files, overwrite, "The results")
-            problems = model.predict(files, out)
+    has_own_predict = type(model).predict is not Task.predict
+    if resumable and not has_own_predict:
+        state, precision = _checksums(model.state_dict()), model.speed.precision(device)
+        key = short_hash(type(model), dict(model.hparams), state, precision)
+    path = out / f".predict-{short_hash(*(path.resolve() for path in paths))}"
+    earlier, staging = read_journal(path, key), path.with_suffix(".new")
+    ours = {result.resolve() for entry in earlier.values() for result in entry.ours(out)}
+    files = name_files(paths, model.suffixes, out, ours)
+    with appending(path, staging) as log, torch.inference_mode(), model.speed.autocast(device):
+        journal = Journal(files, out, staging, overwrite, key, earlier, log if key else None)
+        if has_own_predict:
+            problems = _all_at_once(model, journal)
         else:
-            with _staged(out, files, overwrite) as staging:
-                problems = model.predict(files, staging)
+            model.predict_into(journal)
+            problems = journal.failures()
     say(f"The results for {len(files) - len(problems)} of {len(files)} files are in {out}.")
     if problems:
         raise UserError(f"These files failed:{bullets(problems, len(problems))}")
     return files
 
 
-@contextmanager
-def _staged(out: Path, inputs: Collection[Path], overwrite: bool) -> Iterator[Path]:
-    """A folder for results whose names are not known beforehand. They move to `out` at the end."""
-    out.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix="new-", dir=out))
+def _checksums(state: object) -> object:
+    """A model's state, with a checksum in place of each tensor."""
+    if isinstance(state, Mapping):
+        return {name: _checksums(value) for name, value in state.items()}
+    if isinstance(state, torch.Tensor):
+        return zlib.crc32(state.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return state
+
+
+def _all_at_once(model: Task, journal: Journal) -> list[str]:
+    """Run a `predict` whose results' names are not known beforehand, then move them into place."""
+    staging, out = journal.staging, journal.out
+    problems = model.predict(journal.files, staging)
+    names = [path.relative_to(staging) for path in sorted(staging.rglob("*")) if path.is_file()]
     try:
-        yield staging
-        results = [path for path in sorted(staging.rglob("*")) if path.is_file()]
-        targets = [out / path.relative_to(staging) for path in results]
-        _refuse_to_replace(targets, inputs, overwrite, f"The results are in {staging}, since they")
-        for result, target in zip(results, targets, strict=True):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            result.replace(target)
-    finally:
-        for folder in [*sorted(staging.rglob("*"), reverse=True), staging]:
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
+        refuse_to_replace([out / name for name in names], journal.files, journal.overwrite, "They")
+    except UserError as error:
+        aside = staging.replace(tempfile.mkdtemp(prefix="new-", dir=out))
+        raise UserError(f"The results are in {aside}. {error}") from None
+    journal.publish(names)
+    return problems
 
 
-def _refuse_to_replace(
-    targets: list[Path], inputs: Collection[Path], overwrite: bool, subject: str
-) -> None:
-    kept = {file.resolve() for file in inputs}
-    if taken := [t for t in targets if t.exists() and (not overwrite or t.resolve() in kept)]:
-        raise UserError(
-            f"{subject} would replace these files. --overwrite allows that, except for inputs."
-            f"{bullets(taken, most=5)}"
-        )
+def name_files(
+    paths: Sequence[Path], suffixes: Collection[str], out: Path, ours: Collection[Path] = ()
+) -> dict[Path, Path]:
+    """Give each file a relative name for its results, without its suffix and unlike any other.
 
-
-def name_files(paths: Sequence[Path], suffixes: Collection[str], out: Path) -> dict[Path, Path]:
-    """Give each file a relative name for its results, without its suffix and unlike any other."""
+    In a folder, neither what lies in `out` below it nor a result that is `ours` is an input.
+    """
     names: dict[Path, Path] = {}
     for path in paths:
         if path.is_file() or path == STANDARD_INPUT:
@@ -78,7 +84,8 @@ def name_files(paths: Sequence[Path], suffixes: Collection[str], out: Path) -> d
             continue
         holds_out = path.resolve() in out.resolve().parents
         for file in find_files(path, suffixes):
-            if not (holds_out and file.resolve().is_relative_to(out.resolve())):
+            real = file.resolve()
+            if real not in ours and not (holds_out and real.is_relative_to(out.resolve())):
                 names.setdefault(file, file.relative_to(path))
 
     taken: Counter[str] = Counter()

@@ -45,7 +45,8 @@ class Predictor:
             given = enumerate(inputs if many else [inputs])
             paths = [_as_file(each, Path(scratch, f"input-{number}")) for number, each in given]
             folder = Path(out or Path(scratch, "results")).expanduser()
-            names = predict(self.model, paths, folder, overwrite=False) if paths else {}
+            resumable = not any(path.is_relative_to(scratch) for path in [folder, *paths])
+            names = predict(self.model, paths, folder, False, resumable) if paths else {}
             files = [
                 file
                 for path in paths
