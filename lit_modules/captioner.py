@@ -17,6 +17,7 @@ from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph, face_input
 from perceptlab.inference.beam_search import Search, sample, search_all
 from perceptlab.inference.describing import describe_files
+from perceptlab.inference.journal import Journal
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.sentences import END, Vocabulary
 from perceptlab.metrics.attributes import WORDS, attributes
@@ -197,9 +198,9 @@ class Captioner(Task):
             self._left_out = self.concepts.fit(features, truth, self.hparams["ridge"])
         self._left_out = self._left_out.to(self.device)
 
-    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+    def predict_into(self, journal: Journal) -> None:
         crop = FaceCrop(self.hparams["size"], self.hparams["margin"], "box")
-        return describe_files(files, out, crop, lambda pixels: self(pixels.to(self.device)))
+        describe_files(journal, crop, lambda pixels: self(pixels.to(self.device)))
 
     def exported(self, data: TaskData) -> Export:
         options, decoder = self.hparams, self.decoder

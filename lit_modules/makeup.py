@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -18,6 +17,7 @@ from perceptlab.errors import UserError
 from perceptlab.export.graphs import PICTURES, Export, Graph, example_pictures
 from perceptlab.inference.acceptance import VERDICTS, remove_until_accepted
 from perceptlab.inference.blending import retouch_files
+from perceptlab.inference.journal import Journal
 from perceptlab.media.faces import FaceFinder
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import from_pixels, to_pixels
@@ -195,9 +195,9 @@ class Makeup(AdversarialTask):
                     f"such as {min(known)}. Leave the option out to train one on this split."
                 )
 
-    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+    def predict_into(self, journal: Journal) -> None:
         finder = None if self.hparams["margin"] is None else FaceFinder(find_weights("yunet"))
-        return retouch_files(files, out, finder, self, mask=(4 * self.averaged.face).clamp(max=1))
+        retouch_files(journal, finder, self, mask=(4 * self.averaged.face).clamp(max=1))
 
     def exported(self, data: TaskData) -> Export:
         critics = self.critics.model.exported(data)

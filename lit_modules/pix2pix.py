@@ -1,6 +1,5 @@
 """Image-to-image translation with a conditional GAN (Isola et al. 2017)."""
 
-from pathlib import Path
 from typing import Literal
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from perceptlab.data.module import TaskData
 from perceptlab.errors import UserError
 from perceptlab.export.graphs import PICTURES, Export, Graph, example_pictures
+from perceptlab.inference.journal import Journal
 from perceptlab.inference.translation import translate_files
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import to_pixels
@@ -133,9 +133,9 @@ class Pix2Pix(AdversarialTask):
     def schedule(self, progress: float) -> float:
         return linear_decay(progress, self.decay_from)
 
-    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+    def predict_into(self, journal: Journal) -> None:
         size = None if self.full_size else self.size
-        return translate_files(self.generator, files, out, size, multiple=2**self.depth)
+        translate_files(self.generator, journal, size, multiple=2**self.depth)
 
     def exported(self, data: TaskData) -> Export:
         inputs = {"input": example_pictures(self.size)}

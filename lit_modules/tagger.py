@@ -12,6 +12,7 @@ from torch import Tensor
 from perceptlab.data.module import TaskData
 from perceptlab.data.sound_augment import add_faint_noise, cut_off, mask, mix, vary_levels
 from perceptlab.export.graphs import Export, Graph
+from perceptlab.inference.journal import Journal
 from perceptlab.inference.sound.recordings import RESULTS, Listener
 from perceptlab.inference.sound.transcription import Whisper
 from perceptlab.media.audio import AUDIO_SUFFIXES
@@ -52,7 +53,6 @@ class Tagger(Task):
     from_data = ("labels", "spectrogram", "window")
     suffixes = AUDIO_SUFFIXES
     compilable = ("network",)
-    streamed = RESULTS
 
     def __init__(
         self,
@@ -129,7 +129,7 @@ class Tagger(Task):
     def schedule(self, progress: float) -> float:
         return one_cycle(progress)
 
-    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+    def predict_into(self, journal: Journal) -> None:
         asr = self.hparams["asr"]
         listener = Listener(
             lambda frames: self(frames.to(self.device)),
@@ -139,11 +139,10 @@ class Tagger(Task):
             self.thresholds,
             whisper=None if asr == "none" else Whisper(asr, self.device),
         )
-        return [
-            problem
-            for file, name in files.items()
-            for problem in listener.describe_file(file, out / name, echo=len(files) == 1)
-        ]
+        for file in journal.claim(RESULTS):
+            with journal.writing(file, live=True) as out:
+                stem, echo = out / journal.files[file], len(journal.files) == 1
+                journal.problems[file] = listener.describe_file(file, stem, echo)
 
     def exported(self, data: TaskData) -> Export:
         options, mel = self.hparams, self.mel

@@ -15,7 +15,8 @@ from perceptlab.data.module import TaskData
 from perceptlab.data.people import FaceCrop
 from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph, example_pictures, face_input
-from perceptlab.inference.embedding import embed_files, write_verdict
+from perceptlab.inference.embedding import embed_files
+from perceptlab.inference.journal import Journal
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import from_pixels
 from perceptlab.networks.backbones import (
@@ -172,16 +173,9 @@ class Verifier(Task):
     def on_train_end(self) -> None:
         self._fixed, self._taught = {}, None
 
-    def predict(self, files: dict[Path, Path], out: Path) -> list[str]:
+    def predict_into(self, journal: Journal) -> None:
         crop = FaceCrop(self.hparams["size"], self.hparams["margin"], self.hparams["framing"])
-        usable, embeddings, problems = embed_files(
-            list(files), crop, lambda pixels: self(from_pixels(pixels.to(self.device)))
-        )
-        if usable:
-            np.savez(out / "embeddings.npz", files=list(map(str, usable)), embeddings=embeddings)
-        if len(usable) == len(files) == 2:
-            write_verdict(usable, embeddings, self.threshold, out)
-        return problems
+        embed_files(journal, crop, lambda x: self(from_pixels(x.to(self.device))), self.threshold)
 
     def prediction(self, file: Path, stem: Path, out: Path) -> np.ndarray:
         with np.load(out / "embeddings.npz") as stored:

@@ -12,6 +12,7 @@ from torch import Tensor
 from perceptlab.data.module import TaskData
 from perceptlab.errors import UserError
 from perceptlab.export.graphs import Export, Graph
+from perceptlab.inference.journal import Journal
 from perceptlab.media.images import read_image
 from perceptlab.networks.weights import load_into
 from perceptlab.runs.adam import Adam
@@ -31,8 +32,6 @@ class Task(LightningModule):
         from_data: Arguments of `__init__` that are not options: each is the data module's
             attribute of the same name, such as the image size or the labels.
         suffixes: The files that `predict` takes from a folder.
-        streamed: The suffixes of the results for each file, if they are to appear while `predict`
-            runs. Other results appear together at its end.
         compilable: The networks that `--compile` applies to. No gradient penalty may reach one.
         pretrained: Whether there is anything to score or predict with before training.
         progress: The share of training that is done.
@@ -40,7 +39,6 @@ class Task(LightningModule):
 
     from_data: ClassVar[tuple[str, ...]] = ()
     suffixes: ClassVar[frozenset[str]] = frozenset()
-    streamed: ClassVar[tuple[str, ...]] = ()
     compilable: ClassVar[tuple[str, ...]] = ()
     pretrained = False
     progress = 0.0
@@ -68,6 +66,11 @@ class Task(LightningModule):
             files: Each file, with the relative name that its results go by.
             out: The folder for the results.
         """
+        self.predict_into(journal := Journal(files, out, staging=out))
+        return journal.failures()
+
+    def predict_into(self, journal: Journal) -> None:
+        """Override this instead of `predict`, and an interrupted command can go on."""
         raise UserError(f"{type(self).__name__} makes no predictions.")
 
     def prediction(self, file: Path, stem: Path, out: Path) -> Any:
