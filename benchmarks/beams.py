@@ -12,9 +12,9 @@ from torch import Tensor
 
 import perceptlab
 from benchmarks.timing import in_turns, timed
+from lit_modules.captioner.beam_search import search_all
 from perceptlab.console import say, show_table
-from perceptlab.inference.beam_search import search_all
-from perceptlab.runs.building import build_data
+from perceptlab.runs.loading import build_data
 
 
 @torch.inference_mode()

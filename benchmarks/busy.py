@@ -7,7 +7,7 @@ import torch
 from lightning import Callback, Trainer
 from torch.profiler import DeviceType, profile
 
-from perceptlab.runs.meter import WARM_UP
+from perceptlab.training.throughput import WARM_UP
 
 
 class Busy(Callback):

@@ -17,19 +17,19 @@ from multiprocessing import get_context
 import torch
 
 from benchmarks.timing import in_turns, timed
+from perceptlab.callbacks.style_mixing.design import Design
+from perceptlab.callbacks.style_mixing.mixer import StyleMixer
 from perceptlab.console import show_table
-from perceptlab.runs.speed import Speed, best_device
-from perceptlab.stimuli.design import Design
-from perceptlab.stimuli.studio import Studio
+from perceptlab.speed import Speed, best_device
 
 TURNS = 3
 
 
 def ours(fast: bool) -> float:
-    """The seconds of a grid of low mixes. Building the studio has drawn a first picture."""
-    studio = Studio(Design(generator="random-1024", identity=None), Speed(fast), best_device())
-    z = studio.generator.latents(range(2))
-    return timed(lambda: studio.grid(z, [2, 3], studio.conditions[0]))()
+    """The seconds of a grid of low mixes. Building the mixer has drawn a first picture."""
+    mixer = StyleMixer(Design(generator="random-1024", identity=None), Speed(fast), best_device())
+    z = mixer.generator.latents(range(2))
+    return timed(lambda: mixer.grid(z, [2, 3], mixer.conditions[0]))()
 
 
 @torch.no_grad()

@@ -17,7 +17,7 @@ import perceptlab
 from perceptlab.console import show_table
 from perceptlab.media.audio import read_audio
 from perceptlab.metrics.tagging import f1
-from perceptlab.runs.building import build_data
+from perceptlab.runs.loading import build_data
 
 RATE, SECONDS = 32000, 600
 AUDIBLE = 30  # dB below a clip's loudest 50 ms, down to which it counts as sounding

@@ -7,17 +7,17 @@ import torch
 import torch.nn.functional as F
 
 from benchmarks.timing import in_turns, timed
+from perceptlab.callbacks.style_mixing.design import Design
+from perceptlab.callbacks.style_mixing.mixer import StyleMixer
 from perceptlab.console import say, show_table
 from perceptlab.networks.stylegan.layers import Layer
-from perceptlab.runs.speed import Speed, best_device
-from perceptlab.stimuli.design import Design
-from perceptlab.stimuli.studio import Studio
+from perceptlab.speed import Speed, best_device
 
 
 def main() -> None:
     """Print the table."""
     design, device = Design(generator="random-1024", identity=None), best_device()
-    plain, fast = (Studio(design, Speed(is_fast), device) for is_fast in (False, True))
+    plain, fast = (StyleMixer(design, Speed(is_fast), device) for is_fast in (False, True))
     generator = fast.generator
     w = generator.styles(generator.latents([0]), design.truncation)
     work = []

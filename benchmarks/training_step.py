@@ -14,10 +14,10 @@ from pathlib import Path
 
 from benchmarks.sets import made_up
 from benchmarks.timing import in_turns, python
+from perceptlab.config.recipes import find_recipe, load_recipe
 from perceptlab.console import show_table
-from perceptlab.runs.meter import WARM_UP
-from perceptlab.runs.recipes import find_recipe, load_recipe
-from perceptlab.runs.speed import best_device
+from perceptlab.speed import best_device
+from perceptlab.training.throughput import WARM_UP
 
 RECIPES = [
     *("pix2pix/original", "pix2pix/quick", "makeup/original", "makeup/quick"),

@@ -4,9 +4,9 @@ import itertools
 
 import torch
 
-from datamodules.critics import CriticsData, Faces
+from datamodules.critics.module import CriticsData, FaceDataset
+from datamodules.critics.photos import Photo, partners
 from perceptlab.data.decoded import Decoded
-from perceptlab.data.makeup_photos import Photo, partners
 from perceptlab.data.module import Batch
 from perceptlab.errors import UserError
 from perceptlab.media.pixels import from_pixels
@@ -17,14 +17,14 @@ Couple = tuple[int, int, bool]  # two positions in a split, and whether they sho
 class MakeupData(CriticsData):
     """The critics' photos and split, as an `input` and a `target` that may be `paired`."""
 
-    def dataset(self, split: str) -> "Couples":
+    def dataset(self, split: str) -> "CoupleDataset":
         photos = self.photos(split)
         if len({photo.made_up for photo in photos}) < 2:
             raise UserError(f"The {split} split needs photos both with and without makeup.")
         if split == "train":
-            return Couples(self.splits[split], training_couples(photos))
+            return CoupleDataset(self.splits[split], training_couples(photos))
         partner = partners(photos)
-        return Couples(
+        return CoupleDataset(
             self.splits[split], [(i, partner.get(i, i), i in partner) for i in range(len(photos))]
         )
 
@@ -37,7 +37,7 @@ class MakeupData(CriticsData):
         return {**batch, "input": source, "target": target}
 
 
-class Couples(Faces):
+class CoupleDataset(FaceDataset):
     """Two of a split's faces at a time, stacked along the channels."""
 
     def __init__(self, decoded: Decoded, couples: list[Couple]) -> None:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from perceptlab.callbacks.style_mixing.design import donor_seeds
 from perceptlab.data.module import TaskData
 from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.ranges import numbers
-from perceptlab.stimuli.design import donor_seeds
 
 
 class Seeds(Sample):

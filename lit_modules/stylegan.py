@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from perceptlab.callbacks.style_mixing.design import Design
+from perceptlab.callbacks.style_mixing.mixer import StyleMixer
 from perceptlab.data.module import TaskData
 from perceptlab.errors import UserError
-from perceptlab.export.graphs import Export
+from perceptlab.runs.export_spec import Export
 from perceptlab.runs.task import Task
-from perceptlab.stimuli.design import Design
-from perceptlab.stimuli.studio import Studio
 
 
 class StyleGAN(Task):
@@ -48,8 +48,8 @@ class StyleGAN(Task):
         self._placeholder = torch.nn.Parameter(torch.zeros(()))  # DDP refuses a module without any
 
     def setup(self, stage: str) -> None:
-        self.studio = Studio(self.design, self.speed, self.trainer.strategy.root_device)
-        self.studio.generator.dtype = torch.float32  # as all scores are
+        self.mixer = StyleMixer(self.design, self.speed, self.trainer.strategy.root_device)
+        self.mixer.generator.dtype = torch.float32  # as all scores are
 
     def exported(self, data: TaskData) -> Export:
         raise UserError("A StyleGAN is not trained here, so its own file is all there is to ship.")
@@ -57,7 +57,7 @@ class StyleGAN(Task):
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
         seeds, donors = batch["data"].T.tolist()
         rows = []
-        for trial in map(self.studio.trial, self.studio.generator.latents(seeds), donors):
+        for trial in map(self.mixer.trial, self.mixer.generator.latents(seeds), donors):
             rows.append({"pictures": trial.pictures, **trial.measured.distances})
             if trial.measured.embeddings is not None:
                 rows[-1]["embeddings"] = trial.measured.embeddings

@@ -4,7 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from perceptlab.runs.predictor import Predictor
+    from perceptlab.training.predictor import Predictor
 
 
 def load(source: str | PathLike[str], trust: bool = False, **options: Any) -> "Predictor":
@@ -14,6 +14,6 @@ def load(source: str | PathLike[str], trust: bool = False, **options: Any) -> "P
         trust: Let it import classes that are not perceptlab's.
         options: The model's, as after `--model.`, such as `asr="none"`.
     """
-    from perceptlab.runs.predictor import Predictor
+    from perceptlab.training.predictor import Predictor
 
     return Predictor(str(source), trust, options)

@@ -16,11 +16,11 @@ import torch
 import yaml
 
 from perceptlab.cli import main
-from perceptlab.runs.classes import import_class
+from perceptlab.config.classes import import_class
+from perceptlab.config.recipes import find_recipe, load_recipe, recipe_names
 from perceptlab.runs.folder import read_history
-from perceptlab.runs.recipes import find_recipe, load_recipe, recipe_names
 from perceptlab.runs.task import Task
-from perceptlab.runs.wandb_logs import read_records
+from perceptlab.tracking.wandb_logs import read_records
 
 REPO = Path(__file__).parent.parent
 OFFLINE = ["--trainer.logger", "false"]

@@ -20,11 +20,11 @@ import tempfile
 import time
 from pathlib import Path
 
+from perceptlab.config.classes import import_class
+from perceptlab.config.recipes import find_recipe, load_recipe
 from perceptlab.console import say, show_table
 from perceptlab.data.module import TaskData
 from perceptlab.downloads import download_archive
-from perceptlab.runs.classes import import_class
-from perceptlab.runs.recipes import find_recipe, load_recipe
 from tests.helpers import DEMOS, assert_same_weights, metrics, serving
 from tests.processes import Ranks
 

@@ -14,7 +14,7 @@ import torch
 from perceptlab.cli import main
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["perceptlab.runs.training", "timm", "torch._dynamo", "wandb"])
+FORKS.set_forkserver_preload(["perceptlab.training.fitting", "timm", "torch._dynamo", "wandb"])
 
 
 def unused_port():

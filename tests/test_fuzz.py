@@ -15,17 +15,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from datamodules.critics.photos import read_manifest
+from datamodules.verifier.lfw_pairs import read_pairs
 from perceptlab.cli import main
-from perceptlab.data.lfw_pairs import read_pairs
-from perceptlab.data.makeup_photos import read_manifest
+from perceptlab.config.recipes import CONFIGS, load_recipe
 from perceptlab.errors import UserError
 from perceptlab.media.audio import Sound
 from perceptlab.media.images import read_image
 from perceptlab.runs.checkpoints import Checkpoint
-from perceptlab.runs.recipes import CONFIGS, load_recipe
-from perceptlab.runs.sweeps import read_sweep
-from perceptlab.runs.wandb_logs import point_at_own_files
 from perceptlab.stimuli.sets import read_latents
+from perceptlab.sweeps.files import read_sweep
+from perceptlab.tracking.wandb_logs import point_at_own_files
 from tests.helpers import OFFLINE, REPO, checkpoint
 from tests.processes import Ranks
 

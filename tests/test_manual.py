@@ -11,8 +11,8 @@ from PIL import Image
 
 from benchmarks.sets import made_up
 from perceptlab.cli import main
+from perceptlab.config.recipes import recipe_names
 from perceptlab.media.audio import Sound
-from perceptlab.runs.recipes import recipe_names
 from tests.helpers import OFFLINE, REPO, run
 
 PAGES = sorted({REPO / "README.md", *REPO.glob("docs/*.md")} - {REPO / "docs/adding-a-task.md"})

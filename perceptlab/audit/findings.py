@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from perceptlab.audit.duplicates import duplicate_groups
+from perceptlab.callbacks.embedders import FaceEmbedder
 from perceptlab.data.decoded import Decoded
 from perceptlab.data.module import TaskData
 from perceptlab.data.samples import shared_labels
 from perceptlab.errors import UserError, bullets
 from perceptlab.metrics.identification import likeness_to_own_person
-from perceptlab.runs.embedders import FaceEmbedder
-from perceptlab.runs.speed import best_device
+from perceptlab.speed import best_device
 
 SUSPECTS = 50
 

@@ -1,5 +1,7 @@
 """Scoring the captioner's `words`, and showing where it looked."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -13,6 +15,7 @@ from perceptlab.console import say
 from perceptlab.media.sheets import sheet, stacked, thumbnails
 from perceptlab.metrics.attributes import attribute_f1, attributes, true_attributes
 from perceptlab.metrics.captions import CiderD, corpus_score, diversity, rouge_l, words
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval, resampled_weights, with_interval
 
 SHUFFLES = 5
@@ -26,7 +29,13 @@ class CaptionScores(Scorer):
         shown: How many test faces are kept with their captions and references.
     """
 
-    scores = ("cider_d", "attribute_f1", "bleu", "rouge_l")
+    metrics: ClassVar = {
+        "cider_d": MetricInfo("CIDEr-D", "max", headline=True),
+        "attribute_f1": MetricInfo("mean F1 of the attributes that captions state", "max"),
+        "bleu": MetricInfo("corpus BLEU", "max"),
+        "chrf": MetricInfo("corpus chrF", "max"),
+        "rouge_l": MetricInfo("ROUGE-L", "max"),
+    }
     pictures = ("attention",)
 
     def __init__(self, shown: int = 48) -> None:

@@ -1,35 +1,40 @@
 """Scoring the makeup critics."""
 
-from typing import cast
+from typing import ClassVar
 
 import numpy as np
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.callbacks.verification import pairs_behind
-from perceptlab.data.makeup_photos import Photo
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval
-from perceptlab.metrics.makeup import critic_curves
 
 
 def photo_facts(report: Report) -> tuple[np.ndarray, np.ndarray]:
     """The person in each scored photo, and whether it is bare."""
-    photos = cast(list[Photo], report.samples)
+    photos = report.samples
     return np.array([p.label for p in photos]), np.array([not p.made_up for p in photos])
 
 
 class CriticScores(Scorer):
     """Each critic's errors, and how often the first is right at its threshold."""
 
-    scores = ("accuracy", "bare_auc", "valid_auc", "same_auc")
+    metrics: ClassVar = {
+        "accuracy": MetricInfo("share of samples that are classed rightly", "max", headline=True),
+        "bare_auc": MetricInfo("area under the ROC curve of critic A", "max"),
+        "valid_auc": MetricInfo("area under the ROC curve of critic B", "max"),
+        "same_auc": MetricInfo("area under the ROC curve of critic C", "max"),
+    }
 
     def measure(self, outputs: Rows) -> Rows:
         return outputs
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
         people, bare = photo_facts(report)
-        logits, scores = rows["bare"].numpy(), {}
-        for name, curve in critic_curves(rows, people, bare).items():
+        logits = rows["bare"].numpy()
+        scores: dict[str, float] = {}
+        for name, curve in self.model.error_curves(rows, report.samples).items():
             scores |= {f"{name}_eer": curve.equal_error()[0], f"{name}_auc": curve.auc()}
             if name in self.model.thresholds:
                 scores[f"{name}_threshold"] = self.model.thresholds[name]

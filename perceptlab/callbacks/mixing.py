@@ -1,15 +1,16 @@
 """The style-mixing study: how far each condition moves a face, by each measure."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import torch
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
+from perceptlab.callbacks.style_mixing.mixer import CELL
 from perceptlab.media.sheets import sheet, thumbnails
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import effect_size, mean_with_interval
-from perceptlab.stimuli.studio import CELL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,7 +22,11 @@ PCA_PIXELS = 24  # the side of the thumbnails that stand for pixel space
 class MixingStudy(Scorer):
     """Means, spreads, effect sizes against the first condition, histograms and PCA plots."""
 
-    scores = ("identity_l2_low", "identity_l2_high", "identity_l2_flip")
+    metrics: ClassVar = {
+        "identity_l2_low": MetricInfo("change of identity by a donor's colouring", None),
+        "identity_l2_high": MetricInfo("change of identity by a donor's features", None),
+        "identity_l2_flip": MetricInfo("change of identity by mirroring", None),
+    }
     pictures = ("histograms", "pca")
     splits = ("test",)
 
@@ -30,7 +35,7 @@ class MixingStudy(Scorer):
         return {**kept, "thumbnails": thumbnails(outputs["pictures"], PCA_PIXELS).flatten(2)}
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
-        names = self.model.studio.names[1:]
+        names = self.model.mixer.names[1:]
         measured = {
             measure: dict(zip(names, rows[measure][:, 1:].T.numpy(), strict=True))
             for measure in MEASURES
@@ -80,12 +85,12 @@ class MixingPictures(Scorer):
         return {"cells": thumbnails(outputs["pictures"], CELL), "seeds": outputs["seeds"]}
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
-        studio = self.model.studio
-        report.picture("conditions", sheet(rows["cells"], studio.names), private=False)
+        mixer = self.model.mixer
+        report.picture("conditions", sheet(rows["cells"], mixer.names), private=False)
         seeds, donors = rows["seeds"][: self.side].T.tolist()
-        for condition in studio.conditions:
+        for condition in mixer.conditions:
             if condition.name in self.grids and condition.rows:
-                grid = studio.grid(studio.generator.latents(seeds), donors, condition)
+                grid = mixer.grid(mixer.generator.latents(seeds), donors, condition)
                 report.picture(f"grid_{condition.name}", grid, private=False)
         return {}
 

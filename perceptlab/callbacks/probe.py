@@ -10,6 +10,8 @@ from torch import Tensor
 from perceptlab.callbacks.mixing import histograms
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
+from perceptlab.callbacks.style_mixing.design import Design
+from perceptlab.callbacks.style_mixing.mixer import StyleMixer
 from perceptlab.console import track
 from perceptlab.data.module import TaskData
 from perceptlab.data.samples import Sample
@@ -19,9 +21,7 @@ from perceptlab.media.sheets import sheet, thumbnails
 from perceptlab.metrics.intervals import mean_with_interval
 from perceptlab.metrics.verification import ErrorCurve
 from perceptlab.networks.stylegan.files import generator_key
-from perceptlab.runs.speed import Speed
-from perceptlab.stimuli.design import Design
-from perceptlab.stimuli.studio import Studio
+from perceptlab.speed import Speed
 from perceptlab.storage import made_once, short_hash
 
 CONDITIONS = ("low", "high", "pose", "flip")
@@ -102,11 +102,11 @@ class StyleProbe(Scorer):
         return decoded[whole]["data"].unflatten(0, (-1, len(NAMES)))
 
     def _render(self, folder: Path, count: int, device: torch.device) -> None:
-        studio = Studio(self._design, Speed(fast=False), device)  # float32, whoever fills the cache
-        size = min(studio.generator.size, MOST_PIXELS)
-        for face, z in enumerate(track(studio.generator.latents(range(count)), "Drawing probes")):
-            pictures = studio.draw(
-                z, [(condition, count + face) for condition in studio.conditions]
-            )
+        mixer = StyleMixer(
+            self._design, Speed(fast=False), device
+        )  # float32, whoever fills the cache
+        size = min(mixer.generator.size, MOST_PIXELS)
+        for face, z in enumerate(track(mixer.generator.latents(range(count)), "Drawing probes")):
+            pictures = mixer.draw(z, [(condition, count + face) for condition in mixer.conditions])
             for name, picture in zip(NAMES, thumbnails(pictures, size), strict=True):
                 write_image(folder / f"{face}-{name}.png", Image.fromarray(picture.numpy()))

@@ -1,13 +1,17 @@
 """How much the set of outputs looks like the set of targets."""
 
+from typing import ClassVar
+
 from lightning import LightningModule, Trainer
 from torch import Tensor
 
+from perceptlab.callbacks.pixels import TARGETS
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.console import say
 from perceptlab.errors import UserError
 from perceptlab.metrics.distributions import frechet_distance, kid_shares
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval
 from perceptlab.networks.features import Dinov2Features, FidFeatures
 
@@ -15,7 +19,11 @@ from perceptlab.networks.features import Dinov2Features, FidFeatures
 class Kid(Scorer):
     """The kernel distance on DINOv2 features, which is unbiased even on small sets."""
 
-    scores = ("kid_dinov2",)
+    metrics: ClassVar = {
+        "kid_dinov2": MetricInfo(
+            "kernel distance to real pictures, on DINOv2", "min", headline=True, depends=TARGETS
+        )
+    }
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +55,9 @@ class Fid(Scorer):
     It is biased upwards on small sets: compare it only at equal `test/n`.
     """
 
-    scores = ("fid",)
+    metrics: ClassVar = {
+        "fid": MetricInfo("Fréchet Inception distance", "min", headline=True, depends=TARGETS)
+    }
     splits = ("test",)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:

@@ -1,34 +1,43 @@
 """Scoring makeup removal, by models that the generator never trained against."""
 
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from lightning import LightningModule, Trainer
+from torch import Tensor
 
 from perceptlab.callbacks.critics import photo_facts
+from perceptlab.callbacks.embedders import FaceEmbedder
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.callbacks.verification import pairs_behind
 from perceptlab.console import say
-from perceptlab.data.makeup_photos import Photo
-from perceptlab.inference.acceptance import VERDICTS
 from perceptlab.media.pixels import from_pixels
 from perceptlab.metrics.distributions import kid
+from perceptlab.metrics.identification import across
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval, resampled_weights, with_interval
-from perceptlab.metrics.makeup import across_makeup, detail, removal
 from perceptlab.metrics.verification import ErrorCurve
 from perceptlab.networks.features import Dinov2Features
-from perceptlab.runs.embedders import FaceEmbedder
 
 SIDES = ("input", "output")
+VERDICTS = ("bare", "valid", "same")  # the step's outputs that say which critics were content
 
 
 class Removal(Scorer):
     """How much makeup the judge still sees, what else has changed, and how the loop went."""
 
-    scores = ("removal", "sharpness", "accepted")
+    metrics: ClassVar = {
+        "removal": MetricInfo(
+            "share of the makeup that the judge no longer sees", 1, headline=True
+        ),
+        "removal_error": MetricInfo("distance of removal from 1", "min"),
+        "sharpness": MetricInfo("the output's detail over the input's", 1),
+        "accepted": MetricInfo("share of outputs that all critics accept", "max"),
+        "bare_change": MetricInfo("pixel change of bare faces, of 255", "min"),
+    }
 
     def measure(self, outputs: Rows) -> Rows:
         before, after = (self.model.judge(from_pixels(outputs[side]))["bare"] for side in SIDES)
@@ -71,7 +80,7 @@ class Removal(Scorer):
             *self.model.judge.blueprint["people"],
         }
         trained_on |= set(self.model.hparams["people"])
-        known = {p.label for p in cast(list[Photo], report.samples) if p.aliases & trained_on}
+        known = {p.label for p in report.samples if p.aliases & trained_on}
         if known and report.split == "test":
             say(f"Warning: the models were trained on {len(known)} of the people scored here.")
         return len(known)
@@ -84,7 +93,12 @@ class KeptIdentity(Scorer):
         embedder: Face weights or a verifier run. It should not be critic C, or C's teacher.
     """
 
-    scores = ("identity_cosine", "eer_after")
+    metrics: ClassVar = {
+        "identity_cosine": MetricInfo(
+            "likeness of input and output to a face embedder", "max", headline=True
+        ),
+        "eer_after": MetricInfo("equal error rate across makeup, after its removal", "min"),
+    }
     splits = ("test",)
 
     def __init__(self, embedder: str = "facenet-vggface2") -> None:
@@ -116,7 +130,7 @@ class KeptIdentity(Scorer):
         scores["identity_independent"] = int(self._independent)
         cleaned = torch.where(torch.from_numpy(bare)[:, None], rows["input"], rows["output"])
         for name, embeddings in {"eer_before": rows["input"], "eer_after": cleaned}.items():
-            genuine, impostor = across_makeup(embeddings.numpy(), people, bare)
+            genuine, impostor = across(embeddings.numpy(), people, bare)
             if len(genuine) and len(impostor):
                 curve = ErrorCurve(genuine, impostor)
                 scores |= {name: curve.equal_error()[0], **pairs_behind(name, curve, report)}
@@ -126,7 +140,11 @@ class KeptIdentity(Scorer):
 class BareRealism(Scorer):
     """KID on DINOv2 features against the real bare photos: of the outputs, and of their inputs."""
 
-    scores = ("kid_dinov2",)
+    metrics: ClassVar = {
+        "kid_dinov2": MetricInfo(
+            "kernel distance to real bare faces, on DINOv2", "min", depends=["data.size"]
+        )
+    }
     splits = ("test",)
 
     def __init__(self) -> None:
@@ -149,3 +167,18 @@ class BareRealism(Scorer):
             "kid_dinov2": kid(rows["output"][~bare], real),
             "kid_dinov2_inputs": kid(rows["input"][~bare], real),
         }
+
+
+def detail(pixels: Tensor) -> Tensor:
+    """The high-frequency energy of each of uint8 [B, H, W, 3]: its grey Laplacian's mean square."""
+    laplacian = torch.tensor([[[[0.0, 1, 0], [1, -4, 1], [0, 1, 0]]]], device=pixels.device)
+    return F.conv2d(pixels.float().mean(3)[:, None], laplacian).square().mean((1, 2, 3))
+
+
+def removal(before: np.ndarray, after: np.ndarray, bare: np.ndarray, weights: np.ndarray) -> float:
+    """The share that outputs close of the gap in bare probability from inputs to bare photos."""
+    if not (weights[bare].any() and weights[~bare].any()):
+        return np.nan
+    start, end = (np.average(x[~bare], weights=weights[~bare]) for x in (before, after))
+    gap = np.average(before[bare], weights=weights[bare]) - start
+    return float((end - start) / gap) if gap else np.nan

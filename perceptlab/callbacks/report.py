@@ -33,7 +33,7 @@ class Report:
         self._trainer, self.split = trainer, split
         self._folder = Path(trainer.default_root_dir)
         self.data: TaskData = trainer.datamodule
-        self.samples = [self.data.splits[split].samples[i] for i in ids]
+        self.samples: list[Any] = [self.data.splits[split].samples[i] for i in ids]
         self.complete = len(ids) == len(self.data.splits[split]) and not trainer.fast_dev_run
 
     def picture(self, name: str, image: Image.Image, private: bool = True) -> None:

@@ -1,12 +1,15 @@
 """The base class of callbacks that score or picture a model's outputs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any, ClassVar
 
 import numpy as np
 from lightning import Callback, LightningModule, Trainer
 
 from perceptlab.callbacks.report import Report
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import Estimate
 from perceptlab.runs.gathering import Rows, gather_rows
 
@@ -18,8 +21,8 @@ class Scorer(Callback, ABC):
 
     Attributes:
         splits: The splits that it looks at.
-        scores: The names of its main scores, for dashboards.
-        pictures: Those of its pictures.
+        metrics: Its main scores, which the run records for `compare`, dashboards and model cards.
+        pictures: The names of its pictures.
         most: If set, it looks only at so many samples, the first of the split.
         model: The module being scored.
         results: The latest scores, under their full keys.
@@ -27,7 +30,7 @@ class Scorer(Callback, ABC):
     """
 
     splits: ClassVar[tuple[str, ...]] = ("val", "test")
-    scores: ClassVar[tuple[str, ...]] = ()
+    metrics: ClassVar[dict[str, MetricInfo]] = {}
     pictures: ClassVar[tuple[str, ...]] = ()
     most: int | None = None
 
@@ -79,3 +82,17 @@ class Scorer(Callback, ABC):
     def _split(self, trainer: Trainer) -> str | None:
         split = "test" if trainer.testing else "val"
         return split if split in self.splits and not trainer.sanity_checking else None
+
+
+def declarations(callbacks: Iterable[type]) -> dict[str, Any]:
+    """The `metrics` and `pictures` of the scorers among some classes, as a run records them."""
+    scorers = [cls for cls in callbacks if issubclass(cls, Scorer)]
+    metrics = [
+        (name, asdict(info) | {"depends": list(info.depends), "splits": list(cls.splits)})
+        for cls in scorers
+        for name, info in cls.metrics.items()
+    ]
+    return {
+        "metrics": dict(sorted(metrics, key=lambda entry: not entry[1]["headline"])),
+        "pictures": [f"{s}/{name}" for cls in scorers for name in cls.pictures for s in cls.splits],
+    }

@@ -1,6 +1,6 @@
 """The SOM study on a test split."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.console import show_table, track
 from perceptlab.errors import UserError
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.som import Maps, Trial, project, som_trial
 from perceptlab.networks.features import Dinov2Features
 
@@ -44,7 +45,9 @@ class SomStudy(Scorer):
         samples: The most samples to use, from the start of the split.
     """
 
-    scores = ("som_same_node_on_real",)
+    metrics: ClassVar = {
+        "som_same_node_on_real": MetricInfo("share of outputs on their target's node", None)
+    }
     pictures = ("som_maps",)
     splits = ("test",)
 

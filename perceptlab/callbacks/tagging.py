@@ -1,18 +1,17 @@
 """Scoring the sound tagger's `logits`, and showing where it fails."""
 
-from typing import cast
+from typing import Any, ClassVar
 
 import numpy as np
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.console import say
-from perceptlab.data.clips import Clip
 from perceptlab.data.tables import word_key
-from perceptlab.data.windows import MOST_SECONDS, truth_table
 from perceptlab.errors import UserError
-from perceptlab.media.audio import Sound, read_audio
+from perceptlab.media.audio import Sound
 from perceptlab.media.spectrograms import coloured
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval
 from perceptlab.metrics.tagging import average_precision, f1, precisions
 
@@ -26,7 +25,14 @@ class TagScores(Scorer):
         worst: How many of the worst test clips are kept, with their sound and spectrogram.
     """
 
-    scores = ("lwlrap", "map", "loss")
+    metrics: ClassVar = {
+        "lwlrap": MetricInfo(
+            "label-weighted label-ranking average precision", "max", headline=True
+        ),
+        "map": MetricInfo("mean average precision over the classes", "max"),
+        "f1": MetricInfo("F1 of all tags, at the thresholds from validation", "max"),
+        "loss": MetricInfo("binary cross-entropy of the tags", "min"),
+    }
 
     def __init__(self, worst: int = 12) -> None:
         super().__init__()
@@ -36,8 +42,8 @@ class TagScores(Scorer):
         return {"logits": outputs["logits"].float()}
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
-        labels, clips = self.model.labels, cast(list[Clip], report.samples)
-        logits, truth = rows["logits"].numpy(), truth_table(clips, labels).numpy()
+        labels, clips = self.model.labels, report.samples
+        logits, truth = rows["logits"].numpy(), self.model.truth(clips)
         known = set(map(word_key, labels))
         if unknown := sorted({t for clip in clips for t in clip.tags if word_key(t) not in known}):
             listed = ", ".join(unknown[:10])
@@ -86,11 +92,11 @@ class TagScores(Scorer):
         }
         return scores | {"f1": f1(logits >= thresholds, truth)} | each
 
-    def _show(self, report: Report, clips: list[Clip], columns: dict[str, list[object]]) -> None:
+    def _show(self, report: Report, clips: list[Any], columns: dict[str, list[object]]) -> None:
         mel = self.model.mel
         heard = [
-            read_audio(c.files[0], mel.rate, MOST_SECONDS)[: SHOWN_SECONDS * mel.rate]
-            for c in clips
+            self.model.data.decoder("test").sound(clip)[: SHOWN_SECONDS * mel.rate]
+            for clip in clips
         ]
         media: dict[str, list[object]] = {
             "sound": [Sound(samples, mel.rate) for samples in heard],

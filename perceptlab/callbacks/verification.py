@@ -1,14 +1,16 @@
 """The protocols that score face `embedding`s: FVC, SVM identification and LFW's pairs."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 
 from perceptlab.callbacks.report import Report
 from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.callbacks.verification_plots import error_plots
 from perceptlab.console import say
-from perceptlab.data.lfw_pairs import locate, read_pairs
 from perceptlab.data.tables import word_key
 from perceptlab.metrics.identification import likeness_to_own_person, svm_hits, unit
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval, with_interval
 from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits
 
@@ -34,7 +36,11 @@ class EmbeddingScorer(Scorer):
 class Verification(EmbeddingScorer):
     """Error rates by the FVC protocol. Validation has more impostor pairs, as calibration does."""
 
-    scores = ("eer", "d_prime")
+    metrics: ClassVar = {
+        "eer": MetricInfo("equal error rate of verification", "min", headline=True),
+        "d_prime": MetricInfo("separation of genuine and impostor scores", "max"),
+        "auc": MetricInfo("area under the ROC curve of verification", "max"),
+    }
     pictures = ("errors",)
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
@@ -81,7 +87,7 @@ class SvmIdentification(EmbeddingScorer):
         people: The most people to tell apart, since an SVM's cost grows with their square.
     """
 
-    scores = ("svm_accuracy",)
+    metrics: ClassVar = {"svm_accuracy": MetricInfo("how often an SVM names the person", "max")}
     splits = ("test",)
 
     def __init__(self, people: int = 200) -> None:
@@ -105,18 +111,20 @@ class SvmIdentification(EmbeddingScorer):
 class PairsAccuracy(EmbeddingScorer):
     """LFW's accuracy on the data module's `pairs`, with each threshold from the other folds."""
 
-    scores = ("pairs_accuracy",)
+    metrics: ClassVar = {
+        "pairs_accuracy": MetricInfo("accuracy on a list of pairs", "max", depends=["data.pairs"])
+    }
     splits = ("test",)
 
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
-        path = getattr(report.data, "pairs", None)
-        if not (path and report.complete):
+        data: Any = report.data
+        if not (report.complete and len(pairs := data.listed_pairs())):
             return {}
-        pairs, vectors = read_pairs(path), unit(rows["embedding"].numpy())
-        first, second = np.array(locate(pairs, report.samples, path)).T
+        (first, second, folds), vectors = pairs.T, unit(rows["embedding"].numpy())
         cosines = np.einsum("ij,ij->i", vectors[first], vectors[second])
-        same = np.array([pair.first[0] == pair.second[0] for pair in pairs])
-        hits = cross_validated_hits(cosines, same, np.array([pair.fold for pair in pairs]))
+        people = np.array([word_key(sample.label) for sample in report.samples])
+        same = people[first] == people[second]
+        hits = cross_validated_hits(cosines, same, folds)
         names = np.array([sample.name for sample in report.samples])
         columns = {
             "first": names[first],
@@ -126,4 +134,4 @@ class PairsAccuracy(EmbeddingScorer):
             "right": hits,
         }
         report.table("pairs", {k: v.tolist() for k, v in columns.items()}, private=True)
-        return mean_with_interval("pairs_accuracy", hits, [pair.first[0] for pair in pairs])
+        return mean_with_interval("pairs_accuracy", hits, people[first])

@@ -20,9 +20,11 @@ def main(argv: Sequence[str]) -> None:
 
     from perceptlab.audit.findings import audit
     from perceptlab.audit.report import write_report
-    from perceptlab.runs import building, embedders, sources
+    from perceptlab.callbacks.embedders import FaceEmbedder
+    from perceptlab.runs.loading import build_data
+    from perceptlab.training import sources
 
     config, _ = sources.model_config(args.source, args.trust)
-    data = building.build_data(sources.resolve(config, args, overrides))
-    embedder = embedders.FaceEmbedder(args.identity) if args.identity else None
+    data = build_data(sources.resolve(config, args, overrides))
+    embedder = FaceEmbedder(args.identity) if args.identity else None
     write_report(audit(data, embedder), args.out)

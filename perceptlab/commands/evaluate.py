@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--out", type=path, metavar="DIR", help="the folder for the results")
     args, overrides = parse_command(parser, argv)
 
-    from perceptlab.runs import evaluation, sources
+    from perceptlab.training import evaluation, sources
 
     config, checkpoint = sources.model_config(args.source, args.trust)
     evaluation.evaluate(sources.resolve(config, args, overrides), checkpoint, args.on, args.out)

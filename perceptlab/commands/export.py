@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
         parser.error("name a folder for the model with --out")
 
     from perceptlab.export.files import export
-    from perceptlab.runs import sources
+    from perceptlab.training import sources
 
     config, checkpoint = sources.model_config(args.source, args.trust)
     export(sources.resolve(config, args, overrides), checkpoint, args.out)

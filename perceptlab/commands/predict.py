@@ -22,10 +22,13 @@ def main(argv: Sequence[str]) -> None:
     if not (args.help or args.print_config or (args.files and args.out)):
         parser.error("name the files, and a folder for the results with --out")
 
-    from perceptlab.runs import building, prediction, signals, sources
+    from perceptlab import signals, speed
+    from perceptlab.runs import loading
+    from perceptlab.training import prediction, sources
 
     config, checkpoint = sources.model_config(args.source, args.trust)
     settings = sources.resolve(config, args, overrides)
-    model = building.finished_model(settings, checkpoint, building.build_data(settings))
+    model = loading.finished_model(settings, checkpoint, loading.build_data(settings))
+    model.speed.tune_allocator(speed.best_device())
     with signals.StopRequest().listening():
         prediction.predict(model, args.files, args.out, args.overwrite)

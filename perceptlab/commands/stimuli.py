@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
+from perceptlab.callbacks.style_mixing.design import Design
 from perceptlab.commands.arguments import path, plain_parser
 from perceptlab.errors import UserError
-from perceptlab.stimuli.design import Design
 
 FACES = ("seeds", "latents", "donors")
 
@@ -25,11 +25,11 @@ def main(argv: Sequence[str]) -> None:
 
     import torch
 
+    from perceptlab.callbacks.style_mixing.mixer import StyleMixer
+    from perceptlab.config.recipes import read_yaml
     from perceptlab.networks.stylegan.files import generator_key
-    from perceptlab.runs.recipes import read_yaml
-    from perceptlab.runs.speed import Speed, best_device
+    from perceptlab.speed import Speed, best_device
     from perceptlab.stimuli.sets import Faces, write_set
-    from perceptlab.stimuli.studio import Studio
 
     if args.config:
         recipe = read_yaml(args.config)
@@ -50,9 +50,11 @@ def main(argv: Sequence[str]) -> None:
     if Path(args.generator).is_file():
         args.generator = str(Path(args.generator).absolute())
     design = Design(**{field.name: getattr(args, field.name) for field in fields(Design)})
+    speed, device = Speed(args.speed == "auto"), best_device()
+    speed.tune_allocator(device)
     with torch.no_grad():
-        studio = Studio(design, Speed(args.speed == "auto"), best_device())
-        write_set(studio, Faces(*(getattr(args, name) for name in FACES)), args.speed, args.out)
+        mixer = StyleMixer(design, speed, device)
+        write_set(mixer, Faces(*(getattr(args, name) for name in FACES)), args.speed, args.out)
 
 
 def _as_options(recipe: dict[str, object], folder: Path) -> list[str]:

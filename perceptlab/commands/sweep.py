@@ -25,8 +25,8 @@ def main(argv: Sequence[str]) -> None:
 
     from perceptlab.comparison.report import compare
     from perceptlab.ranges import numbers
-    from perceptlab.runs.sweeps import read_sweep
-    from perceptlab.runs.trials import run_trials
+    from perceptlab.sweeps.files import read_sweep
+    from perceptlab.sweeps.trials import run_trials
 
     sweep = read_sweep(args.file, args.count)
     out, trials = args.out or path(f"checkpoints/sweep-{args.file.stem}"), sweep.trials

@@ -16,7 +16,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--online", action="store_true", help="also runs that lost their server")
     args = parser.parse_args(argv)
 
-    from perceptlab.runs.syncing import sync
+    from perceptlab.tracking.syncing import sync
 
     pattern = f"wandb/{'*' if args.online else 'offline-'}run-*/*.wandb"
     logs = [log for run in args.runs for log in run.rglob(pattern)]

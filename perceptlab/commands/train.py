@@ -22,11 +22,11 @@ def main(argv: Sequence[str]) -> None:
     if args.resume and (args.source or args.out):
         raise UserError("--resume takes no recipe and no --out: the run has its own.")
 
-    from perceptlab.runs import sources, training
+    from perceptlab.training import fitting, sources
 
     if args.resume:
         folder, config = sources.run_config(args.resume, args.trust)
-        training.resume(folder, sources.resolve(config, args, overrides), config["run"]["id"])
+        fitting.resume(folder, sources.resolve(config, args, overrides), config["run"]["id"])
     else:
         config = sources.recipe_config(args.source, args.trust)
-        training.start(sources.resolve(config, args, overrides), args.out)
+        fitting.start(sources.resolve(config, args, overrides), args.out)

@@ -7,7 +7,7 @@ from pathlib import Path
 from perceptlab.comparison.results import Run
 from perceptlab.comparison.variants import Difference, Variant, group_variants
 from perceptlab.errors import UserError
-from perceptlab.metrics.glossary import Metric
+from perceptlab.metrics.info import MetricInfo
 
 MOST_METRICS = 6
 
@@ -55,7 +55,7 @@ class Board:
         default = "generated data" if settings.get("data.demo") else settings.get("data.dataset")
         return Path(str(settings.get("data.root") or default or "its data")).name
 
-    def metric(self, key: str) -> Metric | None:
+    def metric(self, key: str) -> MetricInfo | None:
         """What is known of a metric."""
         return self._known.get(key.partition("/")[2])
 

@@ -69,20 +69,20 @@ def headline_dots(board: Board) -> Dots | None:
     return Dots(key, rows) if len(rows) > 1 else None
 
 
-def som_dots(boards: Sequence[Board]) -> list[Dots]:
-    """Each figure of the SOM study, with its spread over the maps' seeds, on every data set."""
+def study_dots(boards: Sequence[Board]) -> list[Dots]:
+    """Each figure of a study that is repeated over seeds, with its spread, on every data set."""
     rows: dict[str, list] = {}
     for number, board in enumerate(boards):
         for variant in board.variants[:3]:
-            for key in variant.runs[0].scores:
-                if key.startswith("test/som_"):
-                    mean, spread = variant.score(key), variant.score(f"{key}_sd")
-                    if mean and spread:
-                        span = mean.value - spread.value, mean.value + spread.value
-                        name = f"{board.data_name}: {variant.name}"
-                        rows.setdefault(key, []).append(
-                            (name, colour(number), mean.value, span, [])
-                        )
+            scores = variant.runs[0].scores
+            for key in [
+                key for key in scores if f"{key}_sd" in scores and f"{key}_lo" not in scores
+            ]:
+                mean, spread = variant.score(key), variant.score(f"{key}_sd")
+                if mean and spread:
+                    span = mean.value - spread.value, mean.value + spread.value
+                    name = f"{board.data_name}: {variant.name}"
+                    rows.setdefault(key, []).append((name, colour(number), mean.value, span, []))
     return [Dots(key, found) for key, found in rows.items()]
 
 

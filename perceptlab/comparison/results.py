@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from perceptlab.config.recipes import Config, flatten, task_name
+from perceptlab.config.settings import HOW_TRAINED
 from perceptlab.errors import UserError
-from perceptlab.metrics.glossary import Metric, known_metrics
+from perceptlab.metrics.info import MetricInfo, recorded_metrics
 from perceptlab.runs.folder import RunFolder, read_history
-from perceptlab.runs.recipes import Config, flatten, task_name
-from perceptlab.runs.settings import HOW_TRAINED
 
 # Options that cannot change a result, or that only repeat an experiment.
 BOOKKEEPING = (
@@ -44,7 +44,7 @@ class Run:
     scores: dict[str, float]
     resamples: dict[str, np.ndarray]
     history: list[dict[str, float]]
-    known: dict[str, Metric]
+    known: dict[str, MetricInfo]
     fingerprint: str
 
     @property
@@ -83,7 +83,8 @@ def _run_folders(path: Path) -> Iterator[Path]:
 def _read(path: Path, name: str) -> Run:
     folder = RunFolder(path)
     config, history = folder.read_config(), read_history(folder.history)
-    flat, known = flatten(config), known_metrics(config)
+    flat = flatten(config)
+    known = {name: info for name, info in recorded_metrics(config).items() if info.goal is not None}
     if trained := {k.removeprefix(TRAINING): v for k, v in flat.items() if k.startswith(TRAINING)}:
         flat = {k: v for k, v in flat.items() if k.partition(".")[0] not in HOW_TRAINED} | trained
     scores = folder.read_scores()

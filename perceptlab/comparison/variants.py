@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from perceptlab.comparison.results import Run
-from perceptlab.metrics.glossary import Metric
+from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import RESAMPLES
 
 
@@ -81,7 +81,9 @@ class Variant:
             score.interval = first[f"{key}_lo"], first[f"{key}_hi"]
         return score
 
-    def against(self, baseline: "Variant", key: str, metric: Metric | None) -> Difference | None:
+    def against(
+        self, baseline: "Variant", key: str, metric: MetricInfo | None
+    ) -> Difference | None:
         """The paired bootstrap of a metric against a variant that was scored on the same data."""
         ours, theirs = self.score(key), baseline.score(key, noise=1)
         if not (ours and theirs):

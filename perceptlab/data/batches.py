@@ -18,7 +18,7 @@ def batch_rng(ids: list[int]) -> np.random.Generator:
     return np.random.default_rng([*getattr(ids, "occasion", ()), *ids])
 
 
-class Batches(DistributedSampler[list[int]]):
+class ResumableSampler(DistributedSampler[list[int]]):
     """Deals out whole batches to the processes in turn, in an order fixed by seed and epoch.
 
     Training batches are shuffled and all full: the samples left over differ in each epoch.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from perceptlab.console import track
 from perceptlab.data.decoded import Decoded
-from perceptlab.runs.speed import Speed, float32
+from perceptlab.speed import Speed, float32
 from perceptlab.storage import made_once, short_hash
 
 CPU_BATCH, GPU_BATCH = 16, 32  # fixed, so that no setting of a run changes a bit of the result

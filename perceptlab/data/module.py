@@ -13,13 +13,13 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from perceptlab.console import say
-from perceptlab.data.batches import Batches
+from perceptlab.data.batches import ResumableSampler
 from perceptlab.data.decoded import Decoded, Decoder
 from perceptlab.data.features import split_features
 from perceptlab.data.samples import SPLIT_VERSION, SPLITS, Sample, shared_labels, without_copies
 from perceptlab.errors import UserError, bullets
-from perceptlab.runs.signals import STOP_SIGNALS
-from perceptlab.runs.speed import Speed
+from perceptlab.signals import STOP_SIGNALS
+from perceptlab.speed import Speed
 from perceptlab.storage import cache_folder, made_once
 from perceptlab.threads import in_threads
 
@@ -43,6 +43,9 @@ class TaskData(LightningDataModule, ABC):
     """
 
     labels_are_people = False  # if so, no label may be in two splits
+    path_options: tuple[str, ...] = (
+        "root",
+    )  # stored absolute, so that a run resumes from anywhere
     speed = Speed()
     split_version = SPLIT_VERSION
 
@@ -120,14 +123,14 @@ class TaskData(LightningDataModule, ABC):
         """Read and check the splits, with at most `most` samples each. `on` is all a test split."""
         root = on or self.folder()
         found = {"test": self.find(root)} if on else self.split(self.find(root))
+        if self.labels_are_people and (leaks := shared_labels(found)):
+            listed = [f"{person}: {' and '.join(names)}" for person, names in leaks.items()]
+            raise UserError(f"These people are in more than one split of {root}:{bullets(listed)}")
         if self.split_version > 1 and {"train", "val"} & set(splits) and not most:
             found = _without_leaks(found)
         for name in splits:
             if not found.get(name):
                 raise UserError(f"{root} has too few samples to make a {name} split.")
-        if self.labels_are_people and (leaks := shared_labels(found)):
-            listed = [f"{person}: {' and '.join(names)}" for person, names in leaks.items()]
-            raise UserError(f"These people are in more than one split of {root}:{bullets(listed)}")
         if most:
             found = {name: self.few(found[name], most) for name in splits}
         loaded = {name: self.decode(found[name], name) for name in splits}
@@ -176,7 +179,7 @@ class TaskData(LightningDataModule, ABC):
     def _loader(self, split: str) -> DataLoader[Batch]:
         trainer, training = self.trainer, split == "train"
         dataset = self.dataset(split)
-        batches = Batches(
+        batches = ResumableSampler(
             len(dataset),
             self.batch_size if training else self.eval_batch_size,
             shuffle=training,

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from perceptlab.comparison.tables import Table
-from perceptlab.export.graphs import Export
-from perceptlab.metrics.glossary import known_metrics
+from perceptlab.config.recipes import flatten, task_name
+from perceptlab.config.settings import Settings
+from perceptlab.metrics.info import recorded_metrics
 from perceptlab.networks.weights import describe_weights
 from perceptlab.runs.checkpoints import Checkpoint
+from perceptlab.runs.export_spec import Export
 from perceptlab.runs.folder import RunFolder
-from perceptlab.runs.recipes import flatten, task_name
-from perceptlab.runs.settings import Settings
 
 
 def model_card(
@@ -68,10 +68,10 @@ def _scores(checkpoint: Checkpoint | None) -> list[list[str]]:
     if not checkpoint:
         return []
     folder = RunFolder(checkpoint.path.parent)
-    if checkpoint.path != folder.best or not folder.metrics.is_file():
+    if checkpoint.path != folder.best or not (folder.metrics.is_file() and folder.config.is_file()):
         return []
     scores, rows = folder.read_scores(), []
-    meanings = {k: v.meaning for k, v in known_metrics(checkpoint.record.settings).items()}
+    meanings = {k: v.meaning for k, v in recorded_metrics(folder.read_config()).items()}
     for name, meaning in (meanings | {"n": "test samples"}).items():
         if (key := f"test/{name}") in scores:
             ends = (f"{scores[end]:.4g}" for end in (f"{key}_lo", f"{key}_hi") if end in scores)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from perceptlab.errors import UserError
-from perceptlab.export.graphs import Graph
+from perceptlab.runs.export_spec import Graph
 
 CHECKED_BATCHES = (1, 3)  # neither is the size that is traced
 TOLERANCE = 2e-3  # of an output's largest value; some features pass through float16

@@ -6,13 +6,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from perceptlab.config.settings import Settings
 from perceptlab.console import say, show_table
 from perceptlab.errors import UserError
 from perceptlab.export.card import model_card
 from perceptlab.export.conversion import write_onnx
-from perceptlab.runs.building import build_data, finished_model
 from perceptlab.runs.checkpoints import Checkpoint
-from perceptlab.runs.settings import Settings
+from perceptlab.runs.loading import build_data, finished_model
 from perceptlab.storage import replacing, write_text
 
 

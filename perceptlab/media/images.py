@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,8 +13,6 @@ from perceptlab.errors import UserError
 from perceptlab.storage import replacing
 
 register_heif_opener()
-# Pillow warns from 89 megapixels, which phones reach, and refuses from 179, which is our limit.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "HEIF", "AVIF")
 IMAGE_SUFFIXES = frozenset(

@@ -10,6 +10,15 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
+def across(
+    embeddings: np.ndarray, people: np.ndarray, side: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cosines of all photos on one `side` to all others: of the same person, and of others."""
+    vectors = unit(embeddings)
+    cosines, same = vectors[~side] @ vectors[side].T, people[~side, None] == people[side]
+    return cosines[same], cosines[~same]
+
+
 def svm_hits(
     features: np.ndarray, people: np.ndarray, most_people: int
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:

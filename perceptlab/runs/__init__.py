@@ -1,1 +1,1 @@
-"""Settings, run folders, checkpoints, resuming, tracking and speed."""
+"""The base classes of a task, and a run's folder and checkpoints."""

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 
+import torch
+import torch.distributed as dist
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 from torch.optim import Optimizer
 
 from perceptlab.errors import UserError
-from perceptlab.runs.cluster import average_gradients
-from perceptlab.runs.graphs import GraphedStep, Step
-from perceptlab.runs.loop import count_step
+from perceptlab.runs.cuda_graphs import GraphedStep, Step
+from perceptlab.runs.internals import count_step
 from perceptlab.runs.task import Task
 
 
@@ -35,7 +36,7 @@ class AdversarialTask(Task, ABC):
         if isinstance(strategy := self.trainer.strategy, DDPStrategy):
             with strategy.block_backward_sync():  # DDP would send every network's gradients
                 self.manual_backward(loss)
-            average_gradients(optimizer)
+            _average_gradients(optimizer)
         else:
             self.manual_backward(loss)
         optimizer.step()
@@ -54,3 +55,13 @@ class AdversarialTask(Task, ABC):
     def training_step(self, batch: dict[str, Tensor], batch_idx: int) -> None:
         self.log_losses((self._update or self.update)(batch))
         count_step(self.trainer)
+
+
+def _average_gradients(optimizer: Optimizer) -> None:
+    """Give an optimiser's gradients their mean over all processes, in one message."""
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+    flat = torch.cat([gradient.flatten() for gradient in gradients]).div_(dist.get_world_size())
+    dist.all_reduce(flat)
+    for gradient, mean in zip(gradients, flat.split([g.numel() for g in gradients]), strict=True):
+        gradient.copy_(mean.view(gradient.shape))

@@ -24,7 +24,8 @@ class Borrowed(Stored[Model]):
         if isinstance(source, str):
             checkpoint = Checkpoint.read(Path(source).expanduser())
             found = checkpoint.record.settings["model"]["class_path"]
-            if found != f"{cls.__module__}.{cls.__name__}":
+            module, _, name = found.rpartition(".")  # which may be a package that exports the class
+            if not (name == cls.__name__ and f"{cls.__module__}.".startswith(f"{module}.")):
                 raise UserError(f"{source} holds a {found}, where {cls.__name__} is needed.")
             source, state = checkpoint.content["hyper_parameters"], checkpoint.content["state_dict"]
         super().__init__(cls(**source))

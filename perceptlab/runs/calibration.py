@@ -7,7 +7,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.plugins import Precision
 
 from perceptlab.runs.gathering import Rows, gather_rows
-from perceptlab.runs.speed import float32
+from perceptlab.speed import float32
 
 
 class Float32Evaluation(Callback):
@@ -19,7 +19,7 @@ class Float32Evaluation(Callback):
         self._undo.enter_context(float32(strategy.root_device))
         strategy.precision_plugin = Precision()
 
-    def on_validation_epoch_end(self, trainer: Trainer, *_: Any) -> None:
+    def on_validation_epoch_end(self, *_: Any, **__: Any) -> None:
         if hasattr(self, "_undo"):
             self._undo.close()
 

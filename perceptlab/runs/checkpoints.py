@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins import CheckpointIO
 
+from perceptlab.config.recipes import plain_settings
 from perceptlab.errors import UserError
 from perceptlab.networks.weights import load_tensors
 from perceptlab.runs.folder import RunFolder
 from perceptlab.runs.migrations import FORMAT, migrated
-from perceptlab.runs.recipes import plain_settings
 from perceptlab.storage import replacing
 
 
@@ -68,8 +68,9 @@ class Checkpoint:
                 f"and pass --model.weights {path}."
             )
         try:
-            settings = migrated(plain_settings(record["settings"], path), record["format"], path)
-            read = Record(**record | {"settings": settings})
+            settings = plain_settings(record["settings"], path)
+            record["settings"] = migrated(settings, record["format"], path)
+            read = Record(**record)
             parts = [read.settings["model"]["init_args"], read.fingerprints, content["state_dict"]]
             parts += content.setdefault("hyper_parameters", {}), read.best
             fits = isinstance(read.trained_on, str | None) and content["global_step"] >= 0
@@ -80,7 +81,7 @@ class Checkpoint:
         return cls(path, content, read)
 
 
-class RunIO(CheckpointIO):
+class AtomicCheckpointIO(CheckpointIO):
     """Writes checkpoints that carry the run's record, without ever damaging the one before."""
 
     def __init__(self, record: Record) -> None:

@@ -12,9 +12,9 @@ import numpy as np
 import yaml
 from filelock import FileLock, Timeout
 
+from perceptlab.config.recipes import read_yaml
 from perceptlab.errors import UserError
 from perceptlab.runs.migrations import migrated
-from perceptlab.runs.recipes import read_yaml
 from perceptlab.storage import write_text
 
 T = TypeVar("T")
@@ -93,7 +93,7 @@ class RunFolder:
         config = read_yaml(self.config)
         if not isinstance(config.get("run"), dict) or "job" not in config["run"]:
             raise UserError(f"{self.config} is not that of a perceptlab run.")
-        return migrated(config, config["run"].get("format"), self.config)
+        return migrated(config, config["run"].get("format", 1), self.config)
 
     def read_scores(self) -> dict[str, float]:
         """The finite values of `metrics.json`, which an unfinished run lacks."""

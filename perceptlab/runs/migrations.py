@@ -1,10 +1,11 @@
 """Reading the settings that earlier releases stored, as those of today's format."""
 
+from functools import cache
 from pathlib import Path
 
+from perceptlab.config.recipes import Config, flatten, read_yaml
+from perceptlab.config.settings import HOW_TRAINED
 from perceptlab.errors import UserError
-from perceptlab.runs.recipes import Config, flatten, read_yaml
-from perceptlab.runs.settings import HOW_TRAINED
 
 FORMAT = 2
 
@@ -17,8 +18,9 @@ def migrated(settings: Config, version: object, source: Path) -> Config:
 
 
 def _from_format_1(settings: Config, source: Path) -> Config:
-    """It has the first rules for splits. An evaluation does not say how its model was trained."""
+    """It has the first split rules. It records no metrics, nor how a scored model was trained."""
     about = settings.get("run", {})
+    about["metrics"] = _format_1_metrics()
     if isinstance(scored := about.get("scored"), dict):
         home = source.resolve().parent.parent.parent / "config.yaml"  # of RUN/evaluations/NAME
         run = read_yaml(home) if home.is_file() else {}
@@ -31,3 +33,8 @@ def _from_format_1(settings: Config, source: Path) -> Config:
         else:
             scored["training"] = {"checkpoint": f"step {scored.get('step')}"}
     return settings | {"split_version": 1}
+
+
+@cache
+def _format_1_metrics() -> Config:
+    return read_yaml(Path(__file__).with_name("format_1_metrics.yaml"))

@@ -13,15 +13,15 @@ from torch import Tensor
 from perceptlab.data.module import TaskData
 from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
-from perceptlab.export.graphs import Export, Graph
-from perceptlab.inference.journal import Journal
 from perceptlab.media.images import read_image
 from perceptlab.networks.weights import load_into
-from perceptlab.runs.adam import Adam
 from perceptlab.runs.calibration import Calibration, Float32Evaluation
+from perceptlab.runs.export_spec import Export, Graph
 from perceptlab.runs.gathering import Rows
-from perceptlab.runs.loop import share_batch_norm
-from perceptlab.runs.speed import Speed
+from perceptlab.runs.internals import share_batch_norm
+from perceptlab.runs.journal import Journal
+from perceptlab.runs.optimizers import AdamW
+from perceptlab.speed import Speed
 
 
 class Task(LightningModule):
@@ -110,10 +110,10 @@ class Task(LightningModule):
         """
         return 1.0
 
-    def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> Adam:
+    def adam(self, parameters: Iterable[Any], lr: float, **settings: Any) -> AdamW:
         """Adam, with decoupled weight decay if `settings` asks for any."""
         settings = {"weight_decay": 0.0, "fused": self.speed.fast or None, **settings}
-        return Adam(parameters, lr, **settings)
+        return AdamW(parameters, lr, **settings)
 
     def log_losses(self, losses: dict[str, Tensor]) -> None:
         """Log under `train/`, on the steps that the loggers record."""
@@ -127,7 +127,6 @@ class Task(LightningModule):
     def configure_model(self) -> None:
         if self._trainer:
             share_batch_norm(self.trainer)
-        self.speed.tune_allocator(self.device)
         self.to(memory_format=self.speed.memory_format(self.device))
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:

@@ -1,1 +1,1 @@
-"""Generated faces in which one kind of feature changes, and how much it has changed."""
+"""Writing a set of generated faces for an experiment."""

@@ -1,0 +1,5 @@
+"""Described faces."""
+
+from datamodules.captioner.module import CaptionerData
+
+__all__ = ["CaptionerData"]

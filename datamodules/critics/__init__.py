@@ -1,0 +1,5 @@
+"""Photos with and without makeup."""
+
+from datamodules.critics.module import CriticsData
+
+__all__ = ["CriticsData"]

@@ -1,0 +1,5 @@
+"""Labelled sound clips."""
+
+from datamodules.tagger.module import TaggerData
+
+__all__ = ["TaggerData"]

@@ -1,0 +1,5 @@
+"""Photos of people."""
+
+from datamodules.verifier.module import VerifierData
+
+__all__ = ["VerifierData"]

@@ -1,0 +1,5 @@
+"""Makeup removal."""
+
+from lit_modules.makeup.module import Makeup
+
+__all__ = ["Makeup"]

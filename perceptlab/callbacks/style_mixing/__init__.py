@@ -1,0 +1,1 @@
+"""Changing a frozen StyleGAN's faces and measuring that, for the study, probes and stimuli."""

@@ -1,0 +1,1 @@
+"""Recipes, options, and the classes that they may name."""

@@ -1,1 +1,0 @@
-"""From trained networks to results on the files of users."""

@@ -1,1 +1,0 @@
-"""From a recording of any length to its timeline, subtitles and description."""

@@ -1,0 +1,1 @@
+"""Running a W&B sweep file without W&B."""

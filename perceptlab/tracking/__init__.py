@@ -1,0 +1,1 @@
+"""Where a run's numbers and pictures go: its history file, and Weights & Biases."""

@@ -1,0 +1,1 @@
+"""Fitting, resuming, evaluating and predicting: the only code that builds a Trainer."""
