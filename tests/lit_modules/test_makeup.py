@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from perceptlab.metrics.makeup import removal
 from PIL import Image
 
 from datamodules.makeup import MakeupData
@@ -16,6 +15,7 @@ from lit_modules.makeup.acceptance import remove_until_accepted
 from lit_modules.makeup.face_parts import FACE, region
 from lit_modules.makeup.inference import retouch_photo
 from lit_modules.makeup.wasserstein import gradient_penalty
+from perceptlab.callbacks.removal import removal
 from perceptlab.cli import main
 from perceptlab.media.faces import FaceFinder
 from perceptlab.training.checkpointing import RunCheckpoint

@@ -15,7 +15,8 @@ from PIL import Image
 from datamodules.verifier import VerifierData
 from datamodules.verifier import module as verifier
 from datamodules.verifier.lfw_pairs import read_pairs
-from perceptlab.data.faces import FaceCrop, find_people
+from datamodules.verifier.people import find_people
+from perceptlab.data.faces import FaceCrop
 from perceptlab.data.samples import Sample, shared_labels
 from perceptlab.errors import UserError
 from perceptlab.media.faces import TEMPLATE, Face, alignment, transformed
