@@ -169,8 +169,14 @@ class Captioner(Task):
         return 3 * (surprise * advantages).sum() / lengths.sum(), rewards.mean()
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
-        searches = [self.search] if self.trainer.testing else self.searches
+        searches = self.searches if self.trainer.validating else [self.search]
         return self._search(self._features(batch), searches)
+
+    def predict_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Any]:
+        outputs = super().predict_step(batch, batch_idx)
+        return outputs | {
+            "caption": list(map(self.vocabulary.decode, outputs["words"][:, 0].tolist()))
+        }
 
     def calibrate(self, rows: dict[str, Tensor], samples: list[Any]) -> None:
         """Choose the search with the best CIDEr-D."""
@@ -257,6 +263,7 @@ class Captioner(Task):
         super().start_from(state, source)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
         if "optimizer_states" in checkpoint:
             checkpoint["left_out"] = self._left_out
 

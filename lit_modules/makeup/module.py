@@ -158,7 +158,8 @@ class Makeup(AdversarialTask):
         }
         weighted = [options[f"{name}_weight"] * loss for name, loss in losses.items()]
         self.descend(generator_optimizer, torch.stack(weighted).sum())
-        average_into(self.averaged, self.generator, options["average"])
+        if self.stepping:
+            average_into(self.averaged, self.generator, options["average"])
 
         return losses | {
             "distance": distance,

@@ -111,8 +111,9 @@ class Tagger(Task):
         return losses["tags"] + options["rank_weight"] * losses["rank"]
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        decay = min(self.hparams["average"], self.global_step / (self.global_step + 10))
-        average_into(self.averaged, self.network, decay)
+        if self.stepping:
+            decay = min(self.hparams["average"], self.global_step / (self.global_step + 10))
+            average_into(self.averaged, self.network, decay)
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
         windows = torch.cat([self(some) for some in batch["frames"].split(64)])

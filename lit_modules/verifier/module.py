@@ -139,7 +139,7 @@ class Verifier(Task):
         return loss
 
     def validation_step(self, batch: dict[str, Tensor], batch_idx: int) -> dict[str, Tensor]:
-        return {"embedding": self._embed(batch, "test" if self.trainer.testing else "val")}
+        return {"embedding": self._embed(batch, "val" if self.trainer.validating else "test")}
 
     def calibrate(self, rows: dict[str, Tensor], samples: list[Sample]) -> None:
         """Take the threshold of equal errors."""

@@ -1,4 +1,4 @@
-"""Where a scorer's pictures and tables go: the run folder, and W&B if they may."""
+"""Where a scorer's pictures and tables go: the run folder, and the loggers if they may."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,7 @@ from perceptlab.data.module import TaskData
 from perceptlab.media.audio import Sound
 from perceptlab.media.images import write_image
 from perceptlab.storage import write_rows
+from perceptlab.tracking.loggers import log_picture, may_upload
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,8 +41,8 @@ class Report:
         """Keep a picture. One made from the user's data is `private`: uploaded only on request."""
         step = "" if self.split == "test" else f"_{self._trainer.global_step:07}"
         write_image(self._folder / "media" / f"{self.split}_{name}{step}.png", image)
-        for logger in self._loggers(private):
-            logger.log_image(f"{self.split}/{name}", [image])
+        for logger in self._trainer.loggers:
+            log_picture(logger, f"{self.split}/{name}", image, self._trainer.global_step, private)
 
     def plot(self, name: str, figure: "Figure") -> None:
         """Keep a plot that shows none of the user's data."""
@@ -89,6 +90,5 @@ class Report:
         return [
             logger
             for logger in self._trainer.loggers
-            if isinstance(logger, WandbLogger)
-            and (not private or getattr(logger, "upload_media", False))
+            if isinstance(logger, WandbLogger) and (not private or may_upload(logger))
         ]

@@ -9,12 +9,13 @@ import numpy as np
 from lightning import Callback, LightningModule, Trainer
 
 from perceptlab.callbacks.report import Report
+from perceptlab.data.arguments import KeepsArguments
 from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import Estimate
-from perceptlab.runs.gathering import Rows, gather_rows
+from perceptlab.runs.gathering import Rows, from_first_process, gather_rows
 
 
-class Scorer(Callback, ABC):
+class Scorer(KeepsArguments, Callback, ABC):
     """Measures each sample where it is computed, then scores all of them once, in order of id.
 
     The results are therefore the same for any number of processes.
@@ -72,7 +73,7 @@ class Scorer(Callback, ABC):
             if isinstance(value, Estimate)
         }
         plain = {key: float(v) if isinstance(v, Estimate) else v for key, v in scores.items()}
-        scores = trainer.strategy.broadcast(plain)
+        scores = from_first_process(trainer, plain)
         self.results = {f"{split}/{key}": value for key, value in scores.items()}
         pl_module.log_dict({key: float(value) for key, value in self.results.items()})
 

@@ -17,7 +17,7 @@ from perceptlab.runs.folder import RunFolder, read_history
 BOOKKEEPING = (
     *("run.", "name", "group", "tags", "project", "save_every", "upload_", "probe"),
     *("data.workers", "data.eval_batch_size", "trainer.logger", "trainer.log_every"),
-    *("trainer.enable_", "seed_everything", "data.fold", "split_version"),
+    *("trainer.enable_", "trainer.profiler", "seed_everything", "data.fold", "split_version"),
 )
 TRAINING = "run.scored.training."  # where an evaluation says how its model was trained
 

@@ -1,6 +1,7 @@
 """Importing the classes that settings name, and only those that a stored file may name."""
 
 import importlib
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,21 +13,25 @@ from perceptlab.errors import UserError
 T = TypeVar("T")
 
 OUR_PACKAGES = ("lit_modules.", "datamodules.", "perceptlab.callbacks.")
-# Lightning's other callbacks take functions to call, or folders to write to.
+# Lightning's other classes take functions to call, or send things to other machines.
 LIGHTNING_CLASSES = frozenset(
     f"lightning.pytorch.{name}"
     for name in (
-        "callbacks.DeviceStatsMonitor",
-        "callbacks.EarlyStopping",
-        "callbacks.GradientAccumulationScheduler",
-        "callbacks.LearningRateMonitor",
-        "callbacks.ModelSummary",
-        "callbacks.RichModelSummary",
-        "callbacks.Timer",
+        *("callbacks.DeviceStatsMonitor", "callbacks.LearningRateMonitor", "callbacks.Timer"),
+        *("callbacks.EarlyStopping", "callbacks.GradientAccumulationScheduler"),
+        *("callbacks.ModelCheckpoint", "callbacks.ModelSummary", "callbacks.RichModelSummary"),
+        *("callbacks.RichProgressBar", "callbacks.TQDMProgressBar"),
+        *("loggers.CSVLogger", "loggers.TensorBoardLogger", "loggers.WandbLogger"),
+        *("profilers.AdvancedProfiler", "profilers.SimpleProfiler"),
     )
 )
+TORCH_CLASS = re.compile(r"torch\.optim\.(lr_scheduler\.)?[A-Z]\w+")
+REACHING_OUT = ("dirpath", "save_dir", "log_dir", "lr_lambda", "scale_fn", "dict_kwargs")
+IN_PATHS = ("filename", "filename_suffix", "name", "version", "sub_dir")
+# No `..`, no leading slash, and no format field whose padding could make either.
+PLAIN_NAME = re.compile(r"(?!/|.*\.\.)([\w=./ -]|\{[\w/]+(:\d*(\.\d+)?[a-z]?)?\})*")
 TRAINER_CHOICES = ("accelerator", "strategy", "profiler")  # these take a name such as "ddp" too
-TRAINER_CLASSES = ("callbacks", "plugins", *TRAINER_CHOICES)
+TRAINER_CLASSES = ("callbacks", "plugins", "logger", *TRAINER_CHOICES)
 
 
 def import_class(path: str, base: Callable[..., T]) -> type[T]:
@@ -45,7 +50,7 @@ def import_class(path: str, base: Callable[..., T]) -> type[T]:
 
 
 def check_stored(config: Config, source: Path) -> None:
-    """Refuse settings from a checkpoint or a run folder that would import a stranger's code."""
+    """Refuse settings from a checkpoint or a run folder that could run code or write elsewhere."""
     if not isinstance(config.get("trainer", {}), dict):
         raise UserError(f"The trainer settings in {source} are damaged.")
     for key, recipe in flatten(config).items():
@@ -57,6 +62,25 @@ def check_stored(config: Config, source: Path) -> None:
                 f"{source} names the class {path}, which is not part of perceptlab. "
                 f"If you trust its code, pass --trust."
             )
+    for key, value in _library_arguments(config):
+        name = key.rpartition(".")[2]
+        reaches_out = set(key.split(".")) & set(REACHING_OUT)
+        if value and (reaches_out or (name in IN_PATHS and not PLAIN_NAME.fullmatch(str(value)))):
+            raise UserError(
+                f"{source} sets {name} to {value}, which could call a function or write outside "
+                f"the run. If you trust it, pass --trust."
+            )
+
+
+def _library_arguments(config: Config) -> Iterator[tuple[str, object]]:
+    """Every setting that may reach a class of Lightning's or PyTorch's."""
+    for key, value in flatten(config).items():
+        if key.startswith(("trainer", "callbacks", "optimizer", "lr_scheduler", "[]")):
+            for entry in value if isinstance(value, list) else [value]:
+                if isinstance(entry, dict | list):
+                    yield from _library_arguments({"[]": entry})
+                else:
+                    yield key, entry
 
 
 def _named_classes(config: Config) -> Iterator[str]:
@@ -68,12 +92,17 @@ def _named_classes(config: Config) -> Iterator[str]:
                 yield from _named_classes(entry)
             elif isinstance(entry, str):
                 is_builtin = option in TRAINER_CHOICES and entry.isidentifier()
-                if key.endswith("class_path") or (option in TRAINER_CLASSES and not is_builtin):
+                takes_class = option in TRAINER_CLASSES or key in ("optimizer", "lr_scheduler")
+                if key.endswith("class_path") or (takes_class and not is_builtin):
                     yield entry
 
 
 def _is_known(path: str) -> bool:
-    return path.startswith(OUR_PACKAGES) or path in LIGHTNING_CLASSES
+    return (
+        path.startswith(OUR_PACKAGES)
+        or path in LIGHTNING_CLASSES
+        or bool(TORCH_CLASS.fullmatch(path))
+    )
 
 
 def _in_run_folder(folder: Path) -> bool:

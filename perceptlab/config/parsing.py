@@ -3,6 +3,7 @@
 import argparse
 import copy
 import difflib
+import itertools
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Any
 import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from perceptlab.config.choices import take_choices
 from perceptlab.config.classes import import_class
 from perceptlab.config.recipes import Config, flatten, merge
 from perceptlab.config.settings import Component, Options, Settings
@@ -27,9 +30,19 @@ TRAINER_DEFAULTS = {
 }
 COUNTS_OR_SHARES = (
     "val_check_interval",
-    *(f"limit_{name}_batches" for name in ("train", "val", "test")),
+    *(f"limit_{name}_batches" for name in ("train", "val", "test", "predict")),
 )
-SET_BY_THE_RUN = {"default_root_dir", "enable_checkpointing", "model_registry", "barebones"}
+NOT_FOR_A_RUN = {  # the value that changes nothing, and why no other can work
+    "default_root_dir": (None, "a run's folder is set by --out"),
+    "enable_checkpointing": (True, "a run is scored from its best.ckpt"),
+    "model_registry": (None, "--upload_checkpoint true sends best.ckpt to W&B"),
+    "barebones": (False, "a run needs its logs and checkpoints"),
+}
+CHOICE_HELP = {
+    "optimizer": "Such as SGD, in place of the task's own. Its arguments are --optimizer.NAME.",
+    "lr_scheduler": "Such as StepLR, in place of the task's schedule, with --lr_scheduler.NAME.",
+    "trainer.logger": "true for W&B, false, or a class such as CSVLogger. A + after it adds one.",
+}
 
 
 def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = False) -> Settings:
@@ -42,7 +55,10 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
             raise UserError(f"The {key} of {recipe} must be of the form `name: value`.")
     callbacks = config.pop("callbacks", None) or {}
     arguments = [re.sub(r"^(--[\w.]+)\.init_args\.", r"\1.", word) for word in overrides]
-    arguments = _drop_callbacks(callbacks, arguments)
+    if not isinstance(config["trainer"], dict):
+        raise UserError(f"The trainer of {recipe} must be of the form `name: value`.")
+    chosen, arguments = take_choices(config, _drop_callbacks(callbacks, arguments))
+    _settle_validation(config["trainer"], arguments)
 
     parts: dict[str, tuple[Any, type]] = {
         "model": (config.pop("model", None), LightningModule),
@@ -60,6 +76,8 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
         _add_arguments(parser, cls, key, skip=getattr(cls, "from_data", ()))
         config |= {f"{key}.{name}": value for name, value in part["init_args"].items()}
     _add_trainer_arguments(parser, "trainer")
+    for name, about in CHOICE_HELP.items():
+        parser.add_argument(f"--{name}", help=about, metavar="CLASS")
     for name in config.get("needs") or config.pop("needs", None) or ():
         if f"model.{name}" not in {action.dest for action in parser._actions}:
             raise UserError(f"{recipe} needs {name}, but its model has no such option.")
@@ -81,7 +99,11 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
     except argparse.ArgumentError as error:
         raise UserError(_brief(error)) from error
 
-    values.setdefault("needs", {})
+    values["trainer"]["logger"] = chosen.pop("logger")
+    values |= {"needs": values.get("needs", {}), **chosen}
+    for name, (harmless, reason) in NOT_FOR_A_RUN.items():
+        if values["trainer"].pop(name) not in (None, harmless):
+            raise UserError(f"--trainer.{name} cannot be used: {reason}.")
     named = values.pop("callbacks", {})
     values |= {f"callbacks.{name}": init_args for name, init_args in named.items()}
     built = {
@@ -99,16 +121,25 @@ def parse_settings(config: Config, overrides: Sequence[str], show_help: bool = F
     return Settings(recipe=recipe, model=model, data=data, callbacks=scorers, **values)
 
 
-def typed_arguments(cls: type, plain: dict[str, Any]) -> dict[str, Any]:
-    """Arguments of plain types as the tuples, paths and objects that `cls` is annotated with."""
+def typed_arguments(cls: type, plain: Config, filled: Collection[str] = ()) -> Config:
+    """Arguments of plain types as the tuples, paths and objects that `cls` is annotated with.
+
+    Args:
+        filled: The arguments that the caller gives to `cls` itself.
+    """
     parser = LightningArgumentParser(exit_on_error=False)
     if cls is Trainer:
         _add_trainer_arguments(parser, "it")
     else:
-        _add_arguments(parser, cls, "it", skip=getattr(cls, "from_data", ()))
-    if not plain:
+        _add_arguments(parser, cls, "it", skip=[*getattr(cls, "from_data", ()), *filled])
+    if not (plain or filled):
         return {}
-    typed = parser.instantiate(parser.parse_object({"it": copy.deepcopy(plain)}))["it"]
+    try:
+        typed = parser.instantiate(parser.parse_object({"it": copy.deepcopy(plain)}))["it"]
+    except (argparse.ArgumentError, MisconfigurationException, ValueError) as error:
+        raise UserError(
+            f"{cls.__name__}: {re.sub(r'(?<![A-Za-z])it[.]', '', _brief(error))}"
+        ) from error
     return {name: typed[name] for name in plain}
 
 
@@ -119,11 +150,18 @@ def _add_arguments(
 
 
 def _add_trainer_arguments(parser: LightningArgumentParser, key: str) -> None:
-    _add_arguments(parser, Trainer, key, skip={"logger", *COUNTS_OR_SHARES, *SET_BY_THE_RUN})
+    _add_arguments(parser, Trainer, key, skip={"logger", *COUNTS_OR_SHARES})
     for name in COUNTS_OR_SHARES:
         about = "A number of batches, or a share of them such as 0.25."
         parser.add_argument(f"--{key}.{name}", type=_as_typed, help=about)
-    parser.add_argument(f"--{key}.logger", type=bool, default=True, help="Whether to log to W&B.")
+
+
+def _settle_validation(trainer: Config, arguments: list[str]) -> None:
+    """Have a `--trainer.val_check_interval` hold in all epochs, not only in the recipe's few."""
+    words = [part for word in arguments for part in word.split("=", 1)]
+    for key, value in itertools.pairwise(words):
+        if key == "--trainer.val_check_interval" and _as_typed(value) is not None:
+            trainer["check_val_every_n_epoch"] = 1 if isinstance(_as_typed(value), float) else None
 
 
 def _as_typed(value: Any) -> Any:

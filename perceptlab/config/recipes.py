@@ -72,7 +72,7 @@ def read_yaml(path: Path) -> Config:
     return plain_settings(config, path)
 
 
-def plain_settings(config: object, source: Path) -> Config:
+def plain_settings(config: object, source: object) -> Config:
     """A copy with text for keys, if it is of a sane size: references can make small files vast."""
     count = itertools.count()
 

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from perceptlab.config.recipes import Config
 
-HOW_TRAINED = ("trainer", "speed", "compile", "init_from")  # an evaluation has its own of these
+# An evaluation has its own of these, or none.
+HOW_TRAINED = ("trainer", "optimizer", "lr_scheduler", "speed", "compile", "init_from")
 
 
 @dataclass
@@ -62,6 +63,8 @@ class Settings(Options):
 
     Attributes:
         needs: Options of the model that take a finished run, and the recipe that trains each.
+        optimizer: A `class_path` with its `init_args`, in place of the task's own.
+        lr_scheduler: The same, in place of its schedule.
     """
 
     recipe: str
@@ -70,6 +73,8 @@ class Settings(Options):
     data: Component
     callbacks: dict[str, Component]
     trainer: dict[str, Any]
+    optimizer: Config | None = None
+    lr_scheduler: Config | None = None
 
     def as_config(self) -> Config:
         """The settings in the layout of a recipe."""

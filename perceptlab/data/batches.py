@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from torch.utils.data import DistributedSampler
+from torch.utils.data import DistributedSampler, SequentialSampler
 
 
 class Positions(list[int]):
@@ -29,17 +29,22 @@ class ResumableSampler(DistributedSampler[list[int]]):
 
     Attributes:
         skip: How many batches of this epoch a resumed run has already trained on.
+        repeats: Whether to even out the shares. If not, only a process without any batch gets one.
     """
 
     def __init__(
         self, samples: int, size: int, *, shuffle: bool, seed: int, rank: int, processes: int
     ) -> None:
         super().__init__(range(samples), processes, rank, shuffle, seed)  # type: ignore[arg-type]
-        self.samples, self.skip = samples, 0
+        self.samples, self.skip, self.repeats = samples, 0, True
         self.size = min(size, max(1, samples // processes)) if shuffle else size
 
     def __len__(self) -> int:
         rounds = self.samples / (self.size * self.num_replicas)
+        if not self.repeats:
+            return max(
+                1, len(range(self.rank * self.size, self.samples, self.size * self.num_replicas))
+            )
         return max(1, math.floor(rounds)) if self.shuffle else math.ceil(rounds)
 
     def __iter__(self) -> Iterator[list[int]]:
@@ -56,3 +61,10 @@ class ResumableSampler(DistributedSampler[list[int]]):
             return positions
 
         return map(batch, turns)
+
+
+class OverfitSampler(ResumableSampler, SequentialSampler):  # type: ignore[misc]
+    """The same batches in every epoch. Lightning would replace any other kind of sampler."""
+
+    def set_epoch(self, epoch: int) -> None:
+        """Stay in the first."""

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from perceptlab.console import say
-from perceptlab.data.batches import ResumableSampler
+from perceptlab.data.arguments import KeepsArguments
+from perceptlab.data.batches import OverfitSampler, ResumableSampler
 from perceptlab.data.decoded import Decoded, Decoder
 from perceptlab.data.features import split_features
 from perceptlab.data.samples import SPLIT_VERSION, SPLITS, Sample, shared_labels, without_copies
@@ -27,7 +28,7 @@ Batch = dict[str, Tensor]
 ENOUGH_HELD_OUT = 20  # samples, or people
 
 
-class TaskData(LightningDataModule, ABC):
+class TaskData(KeepsArguments, LightningDataModule, ABC):
     """Finds, checks, caches and batches a task's files.
 
     A task says where its samples are (`find`, `split`), how one becomes an array (`decoder`),
@@ -158,6 +159,11 @@ class TaskData(LightningDataModule, ABC):
         decoded, scored = self.splits[split], split in ("val", "test")
         return split_features(decoded, network, key, self.speed, device, self.cache, scored)
 
+    def prepare_data(self) -> None:
+        """Download or generate the data, on one process of each node."""
+        if not self.splits:
+            self.folder()
+
     def setup(self, stage: str) -> None:
         needed = {"fit": ("train", "val"), "validate": ("val",)}.get(stage, ("test",))
         if missing := [name for name in needed if name not in self.splits]:
@@ -172,14 +178,18 @@ class TaskData(LightningDataModule, ABC):
     def test_dataloader(self) -> DataLoader[Batch]:
         return self._loader("test")
 
+    def predict_dataloader(self) -> DataLoader[Batch]:
+        return self._loader("test", repeats=False)
+
     def on_after_batch_transfer(self, batch: Batch, dataloader_idx: int) -> Batch:
         batch = self.finish(batch, training=bool(self.trainer and self.trainer.training))
         return {key: self.speed.laid_out(value) for key, value in batch.items()}
 
-    def _loader(self, split: str) -> DataLoader[Batch]:
+    def _loader(self, split: str, repeats: bool = True) -> DataLoader[Batch]:
         trainer, training = self.trainer, split == "train"
         dataset = self.dataset(split)
-        batches = ResumableSampler(
+        overfits = trainer and trainer.overfit_batches  # type: ignore[attr-defined]
+        batches = (OverfitSampler if overfits else ResumableSampler)(
             len(dataset),
             self.batch_size if training else self.eval_batch_size,
             shuffle=training,
@@ -187,6 +197,7 @@ class TaskData(LightningDataModule, ABC):
             rank=trainer.global_rank if trainer else 0,
             processes=trainer.world_size if trainer else 1,
         )
+        batches.repeats = repeats
         workers = self.workers
         if workers is None:
             workers = 0 if self.speed.fast else min(4, torch.get_num_threads() - 1)

@@ -3,21 +3,30 @@
 from contextlib import ExitStack
 from typing import Any
 
+import torch.distributed as dist
 from lightning import Callback, Trainer
 from lightning.pytorch.plugins import Precision
 
-from perceptlab.runs.gathering import Rows, gather_rows
+from perceptlab.runs.gathering import Rows, from_first_process, gather_rows
 from perceptlab.speed import float32
 
 
-class Float32Evaluation(Callback):
-    """Validates and tests in float32. In bf16, close scores tie and thresholds land elsewhere."""
+class ExactEvaluation(Callback):
+    """Validates and tests the same model on all processes, in float32.
+
+    In bf16, close scores tie and thresholds land elsewhere.
+    """
 
     def on_validation_start(self, trainer: Trainer, pl_module: Any) -> None:
         strategy, self._undo = trainer.strategy, ExitStack()
         self._undo.callback(setattr, strategy, "precision_plugin", strategy.precision_plugin)
         self._undo.enter_context(float32(strategy.root_device))
         strategy.precision_plugin = Precision()
+        if (
+            trainer.world_size > 1 and not trainer.testing
+        ):  # batch norm statistics drift apart under manual optimisation
+            for buffer in pl_module.buffers():
+                dist.broadcast(buffer, src=0)
 
     def on_validation_epoch_end(self, *_: Any, **__: Any) -> None:
         if hasattr(self, "_undo"):
@@ -44,5 +53,5 @@ class Calibration(Callback):
             if rows := gather_rows(trainer, self._batches):
                 samples = pl_module.data.splits["val"].samples
                 pl_module.calibrate(rows, [samples[i] for i in rows["id"].tolist()])
-            pl_module.set_extra_state(trainer.strategy.broadcast(pl_module.get_extra_state()))
+            pl_module.set_extra_state(from_first_process(trainer, pl_module.get_extra_state()))
             self._batches = []

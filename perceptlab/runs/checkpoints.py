@@ -64,8 +64,9 @@ class Checkpoint:
         record = content.get("perceptlab")
         if not isinstance(record, dict):
             raise UserError(
-                f"{path} was not written by train.py. For another tool's weights, name a recipe "
-                f"and pass --model.weights {path}."
+                f"{path} does not say what its model and data are. Save a perceptlab model from a "
+                f"Trainer that has its data module. For another tool's weights, name a recipe and "
+                f"pass --model.weights {path}."
             )
         try:
             settings = plain_settings(record["settings"], path)

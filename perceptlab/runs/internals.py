@@ -4,8 +4,11 @@ This file and `training/loop.py` are the reason for its upper bound in `pyprojec
 """
 
 from pathlib import Path
+from typing import Any
 
 from lightning import Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.core.optimizer import _configure_optimizers
 from lightning.pytorch.plugins import TorchSyncBatchNorm
 from lightning.pytorch.strategies import DDPStrategy
 
@@ -17,16 +20,31 @@ def take_over_signals(trainer: Trainer) -> None:
     trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
 
 
-def allow_unused_parameters(trainer: Trainer) -> None:
-    """Let DDP accept a backward pass that reaches only one of several networks."""
-    if isinstance(trainer.strategy, DDPStrategy):
-        trainer.strategy._ddp_kwargs["find_unused_parameters"] = True
+def adapt_ddp(trainer: Trainer) -> None:
+    """Have DDP take a GAN's backward passes, and `sync_batchnorm` keep the model's own layers."""
+    if isinstance(strategy := trainer.strategy, DDPStrategy):
+        if not trainer.lightning_module.automatic_optimization:
+            strategy._ddp_kwargs["find_unused_parameters"] = True
+        if isinstance(strategy._layer_sync, TorchSyncBatchNorm):
+            strategy._layer_sync = SharedStatistics()  # type: ignore[assignment]
 
 
-def share_batch_norm(trainer: Trainer) -> None:
-    """Have `sync_batchnorm` keep the model's own layers."""
-    if isinstance(getattr(trainer.strategy, "_layer_sync", None), TorchSyncBatchNorm):
-        trainer.strategy._layer_sync = SharedStatistics()
+def is_accumulating(trainer: Trainer) -> bool:
+    """Whether this batch's gradients wait for those of the next."""
+    return trainer.fit_loop._should_accumulate()
+
+
+def optimizers_and_schedulers(configured: Any) -> tuple[list[Any], list[Any]]:
+    """The result of `configure_optimizers`, in whichever of its forms."""
+    return _configure_optimizers(configured)[:2]
+
+
+def adapt_model_checkpoint(callback: ModelCheckpoint) -> None:
+    """Have it save in epochs that are not validated too, and make no copies after a resume."""
+    if not callback.monitor and callback._save_on_train_epoch_end is None:
+        callback._save_on_train_epoch_end = True
+    if "{step" in (callback.filename or "{step}"):
+        callback._enable_version_counter = False
 
 
 def count_step(trainer: Trainer) -> None:
@@ -34,6 +52,6 @@ def count_step(trainer: Trainer) -> None:
     trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress.increment_completed()
 
 
-def write_into(trainer: Trainer, folder: Path) -> None:
+def set_root_dir(trainer: Trainer, folder: Path) -> None:
     """Set `default_root_dir`, which is known only once the trainer says which process we are."""
     trainer._default_root_dir = str(folder)

@@ -3,11 +3,11 @@
 import json
 import math
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from lightning import Callback, LightningModule
-from lightning.pytorch.callbacks import Timer
 from torch import Tensor
 
 from perceptlab.data.module import TaskData
@@ -15,12 +15,15 @@ from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.media.images import read_image
 from perceptlab.networks.weights import load_into
-from perceptlab.runs.calibration import Calibration, Float32Evaluation
+from perceptlab.runs.calibration import Calibration, ExactEvaluation
+from perceptlab.runs.checkpoints import AtomicCheckpointIO
 from perceptlab.runs.export_spec import Export, Graph
 from perceptlab.runs.gathering import Rows
-from perceptlab.runs.internals import share_batch_norm
+from perceptlab.runs.internals import adapt_ddp, is_accumulating
 from perceptlab.runs.journal import Journal
 from perceptlab.runs.optimizers import AdamW
+from perceptlab.runs.own_trainer import describe_fit
+from perceptlab.runs.schedules import Schedules
 from perceptlab.speed import Speed
 
 
@@ -55,6 +58,11 @@ class Task(LightningModule):
     def data(self) -> TaskData:
         """The trainer's data module."""
         return self.trainer.datamodule
+
+    @property
+    def stepping(self) -> bool:
+        """Whether this batch ends in an optimiser step, which under accumulation not all do."""
+        return not is_accumulating(self.trainer)
 
     @classmethod
     def for_data(cls, data: TaskData, **options: Any) -> Self:
@@ -117,40 +125,33 @@ class Task(LightningModule):
 
     def log_losses(self, losses: dict[str, Tensor]) -> None:
         """Log under `train/`, on the steps that the loggers record."""
-        if (self._step + 1) % self.trainer.log_every_n_steps == 0:
+        if self.stepping and (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
             self.log_dict({f"train/{name}": loss for name, loss in losses.items()}, prog_bar=True)
             self.log("train/lr", self.trainer.optimizers[-1].param_groups[-1]["lr"])
 
     def configure_callbacks(self) -> list[Callback]:
-        return [Float32Evaluation(), *([Calibration()] if self.calibrated_on else [])]
+        others = [each for each in self.trainer.callbacks if not isinstance(each, Schedules)]
+        self.trainer.callbacks = [Schedules(), *others]
+        return [ExactEvaluation(), *([Calibration()] if self.calibrated_on else [])]
 
     def configure_model(self) -> None:
+        """Lay the weights out for the device, which under a trainer they have yet to reach."""
+        device = self._trainer.strategy.root_device if self._trainer else self.device
+        self.to(memory_format=self.speed.memory_format(device))
         if self._trainer:
-            share_batch_norm(self.trainer)
-        self.to(memory_format=self.speed.memory_format(self.device))
+            adapt_ddp(self.trainer)
 
-    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
-        """Set the learning rates. They follow from the step alone, so there is no state to save."""
-        self._step, progress = self.trainer.global_step, self._progress(batch_idx)
-        self.progress = progress or 0.0
-        if progress is not None and not self.trainer.lr_scheduler_configs:
-            factor = self.schedule(progress)
-            for optimizer in self.trainer.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Have a checkpoint from any `Trainer` say all that the commands need to open it."""
+        data = self.trainer.datamodule
+        if isinstance(data, TaskData) and not isinstance(
+            self.trainer.strategy.checkpoint_io, AtomicCheckpointIO
+        ):
+            checkpoint["perceptlab"] = asdict(describe_fit(self.trainer, data))
 
-    def _progress(self, batch_idx: int) -> float | None:
-        """The share done of the nearest limit on epochs or steps, or else of that on time."""
-        trainer = self.trainer
-        epochs = trainer.current_epoch + batch_idx / trainer.num_training_batches
-        limits = (epochs, trainer.max_epochs or -1), (trainer.global_step, trainer.max_steps)
-        if shares := [done / limit for done, limit in limits if limit > 0]:
-            return max(shares)
-        for timer in trainer.callbacks:
-            if isinstance(timer, Timer) and (left := timer.time_remaining()) is not None:
-                spent = timer.time_elapsed()
-                return trainer.strategy.broadcast(min(spent / (spent + left), 0.999))
-        return None
+    def predict_step(self, batch: Any, batch_idx: int) -> Any:
+        """For `trainer.predict`: the outputs of `validation_step`, and each sample's `id`."""
+        return {"id": batch["id"], **self.validation_step(batch, batch_idx)}  # type: ignore[dict-item]
 
     def test_step(self, batch: Any, batch_idx: int) -> Any:
         return self.validation_step(batch, batch_idx)

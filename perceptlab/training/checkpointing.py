@@ -3,10 +3,13 @@
 import math
 import signal
 import time
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import torch
-import torch.distributed as dist
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 
 from perceptlab.config.settings import Settings
 from perceptlab.console import say
@@ -42,6 +45,17 @@ class RunCheckpoint(Callback):
         self._saved_step = 0
         self._save_due = math.inf
 
+    def on_load_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: dict[str, Any]) -> None:
+        """Let a `ModelCheckpoint` find its files in a run that has moved, and none elsewhere."""
+        for callback in trainer.checkpoint_callbacks:
+            if isinstance(callback, ModelCheckpoint) and (
+                state := checkpoint["callbacks"].get(callback.state_key)
+            ):
+                moved = partial(_moved, state["dirpath"], str(callback.dirpath))
+                state |= {key: moved(path) for key, path in state.items() if key.endswith("_path")}
+                state["best_k_models"] = {moved(k): v for k, v in state["best_k_models"].items()}
+                state["dirpath"] = callback.dirpath
+
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         trainer.should_stop |= self.record.stopped_early
 
@@ -55,9 +69,6 @@ class RunCheckpoint(Callback):
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if not trainer.sanity_checking:
             self._agree()
-        if trainer.world_size > 1:  # batch norm statistics drift apart under manual optimisation
-            for buffer in pl_module.buffers():
-                dist.broadcast(buffer, src=0)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._validated = not trainer.sanity_checking
@@ -135,3 +146,8 @@ class RunCheckpoint(Callback):
         if wait is None:
             wait = min(max(50 * (now - began), 5), 600)
         self._saved_step, self._save_due = self._trainer.global_step, now + wait
+
+
+def _moved(old: str, new: str, path: str) -> str:
+    parts = Path(path).parts[len(Path(old).parts) :]
+    return str(Path(new, *(part for part in parts if part not in ("..", "/")))) if parts else ""

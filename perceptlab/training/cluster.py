@@ -3,9 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from lightning import Trainer
-from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 
 from perceptlab.console import console
 from perceptlab.errors import Halt
@@ -21,6 +27,16 @@ def launched_shape() -> dict[str, int]:
     else:
         return {}
     return {"devices": devices, "num_nodes": total // devices} if total > 1 else {}
+
+
+def with_own_launcher(plugins: list[Any]) -> list[Any]:
+    """In a SLURM job of one task, have Lightning start a process for each device, as elsewhere."""
+    alone = (
+        SLURMEnvironment.detect() and not TorchElasticEnvironment.detect() and not launched_shape()
+    )
+    if alone and not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+        return [*plugins, LightningEnvironment()]
+    return plugins
 
 
 @contextmanager

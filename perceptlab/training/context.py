@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from lightning import Trainer
-from lightning.pytorch.loggers import Logger
 
 from perceptlab.callbacks.scorer import Scorer, declarations
-from perceptlab.config.recipes import Config
+from perceptlab.config.recipes import Config, flatten
 from perceptlab.config.settings import Settings
 from perceptlab.console import say, show_table
 from perceptlab.data.module import TaskData
@@ -22,13 +21,14 @@ from perceptlab.errors import bullets
 from perceptlab.metrics.info import recorded_metrics
 from perceptlab.runs.checkpoints import Record
 from perceptlab.runs.folder import RunFolder
-from perceptlab.runs.internals import write_into
 from perceptlab.runs.migrations import FORMAT
 from perceptlab.runs.task import Task
 from perceptlab.tracking.history import HistoryLogger
+from perceptlab.tracking.loggers import chosen_loggers
 from perceptlab.tracking.wandb_runs import RunWandbLogger, wandb_run
-from perceptlab.training.cluster import led_by_first_process
+from perceptlab.training.cluster import first_process_says, led_by_first_process
 from perceptlab.training.provenance import git_commit, versions
+from perceptlab.training.trainer import write_into
 
 
 @dataclass
@@ -76,7 +76,6 @@ class RunContext:
                     self.folder.write_config(self.config())
                 say(f"Run      {self.folder.path}")
             self.data.speed.tune_allocator(self.trainer.strategy.root_device)
-            write_into(self.trainer, self.folder.path)
             yield
 
     def load_data(self, splits: Sequence[str], on: Path | None = None) -> dict[str, str]:
@@ -99,30 +98,38 @@ class RunContext:
         }
         return {**self.settings.as_config(), "run": run}
 
+    def join_processes(self) -> None:
+        """Start the other processes if need be, and tell them the folder."""
+        self.folder.move_to(Path(first_process_says(self.trainer, str(self.folder.path))))
+        write_into(self.trainer, self.folder.path)
+
     @contextmanager
     def tracked(self, resumed_at: int = 0) -> Iterator[None]:
-        """Settle the settings, and log to `history.jsonl` and W&B within the block."""
+        """Settle the settings, and log to `history.jsonl` and the chosen loggers in the block."""
         settings, trainer = self.settings, self.trainer
+        self.join_processes()
         self.record.settings = settings.as_config()
-        loggers: list[Logger] = []
+        media = self.data.shareable if settings.upload_media is None else settings.upload_media
+        for_wandb, others = chosen_loggers(settings, self.folder.path)
 
         def step() -> int:
             return trainer.global_step
 
+        history = HistoryLogger(self.folder.history, step)
+        trainer.loggers = [history, *([] if trainer.fast_dev_run else others)]
         with ExitStack() as stack:
             if self.writes:
-                config = self.config()
-                self.folder.write_config(config)
-                loggers.append(HistoryLogger(self.folder.history, step, resumed_at))
-            if self.writes and settings.trainer["logger"]:
-                run = stack.enter_context(wandb_run(self.folder.path, settings, config))
-                media = (
-                    self.data.shareable if settings.upload_media is None else settings.upload_media
-                )
-                loggers.append(RunWandbLogger(run, step, media, recorded_metrics(config)))
+                self.folder.write_config(config := self.config())
+                history.resume(resumed_at)
+                for logger in others:
+                    logger.upload_media = media
+                    if settings.trainer["enable_autolog_hparams"]:
+                        logger.log_hyperparams(flatten(self.record.settings))
+            if self.writes and for_wandb:
+                run = stack.enter_context(wandb_run(self.folder.path, for_wandb, config))
+                trainer.loggers.append(RunWandbLogger(run, step, media, recorded_metrics(config)))
                 also = "best.ckpt, " * settings.upload_checkpoint
                 say(f"Uploads  {also}settings, metrics and plots; {MEDIA_NOTES[media]}")
-            trainer.loggers = loggers
             device = trainer.strategy.root_device.type
             say(f"Device   {trainer.world_size} x {device}, {trainer.precision}")
             yield

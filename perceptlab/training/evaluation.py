@@ -38,6 +38,10 @@ def evaluate(
     if on:
         about["on"] = settings.data.init_args["root"] = str(on.absolute())
         settings.split_version = Options.split_version
+    if settings.trainer["precision"] not in (None, 32, "32", "32-true"):
+        say("Note: --trainer.precision is for training. Scores are always computed in float32.")
+    if settings.optimizer or settings.lr_scheduler:
+        raise UserError("--optimizer and --lr_scheduler are for training.")
     settings.trainer["precision"] = "32-true"
 
     record = Record(new_run_id(), {}, trained_on=trained_on)
@@ -49,7 +53,8 @@ def evaluate(
         record.fingerprints = run.load_data(["test"], on)
         if checkpoint:
             say(f"Scoring  {checkpoint.path}, from step {step} of run {checkpoint.record.id}")
-            same = checkpoint.record.fingerprints.items() >= record.fingerprints.items()
+            scored_on = checkpoint.record.fingerprints.get("test")
+            same = scored_on in (None, record.fingerprints["test"])
             if not (same or on or trainer.fast_dev_run):
                 say("Note: this test split is not the one that the run was scored on.")
             if trained_on is None and (on or not same):

@@ -8,7 +8,7 @@ from lightning import LightningModule, seed_everything
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.model_helpers import is_overridden
 
-from perceptlab.config.classes import import_class
+from perceptlab.config.classes import check_stored, import_class
 from perceptlab.config.recipes import flatten
 from perceptlab.config.settings import Settings
 from perceptlab.console import say
@@ -17,17 +17,18 @@ from perceptlab.data.samples import SPLITS
 from perceptlab.errors import Halt, UserError
 from perceptlab.runs.checkpoints import AtomicCheckpointIO, Checkpoint, Record
 from perceptlab.runs.folder import RunFolder
-from perceptlab.runs.internals import allow_unused_parameters
+from perceptlab.runs.gathering import from_first_process
 from perceptlab.runs.loading import build_data, new_model, saved_model
+from perceptlab.runs.optimizers import use_chosen_optimizers
 from perceptlab.runs.task import Task
 from perceptlab.signals import StopRequest
 from perceptlab.tracking.artifacts import log_checkpoint
 from perceptlab.tracking.wandb_runs import new_run_id
 from perceptlab.training.checkpointing import RunCheckpoint
-from perceptlab.training.cluster import first_process_says
 from perceptlab.training.compiling import compile_for_training
 from perceptlab.training.context import RunContext, command_line
 from perceptlab.training.loop import make_resumable
+from perceptlab.training.refusals import refuse_what_cannot_work
 from perceptlab.training.stages import stage_settings
 from perceptlab.training.throughput import ThroughputMeter
 from perceptlab.training.trainer import build_trainer
@@ -43,6 +44,7 @@ CHANGEABLE_ON_RESUME = {
         for name in ("accelerator", "strategy", "devices", "num_nodes", "precision")
     ),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "enable_progress_bar")),
+    *(f"trainer.{name}" for name in ("profiler", "detect_anomaly")),
 }
 
 
@@ -79,11 +81,13 @@ def resume(folder: RunFolder, settings: Settings, run_id: str, stage_of: str | N
     paths = {
         f"data.{name}" for name in import_class(settings.data.class_path, TaskData).path_options
     }
-    for key, value in before.items():
-        if now.get(key) != value and key not in CHANGEABLE_ON_RESUME | paths:
+    chosen = [key for key in now if key.startswith(("optimizer", "lr_scheduler"))]
+    for key in [*before, *chosen]:
+        option = ".".join(key.split(".")[:2])
+        if now.get(key) != before.get(key) and option not in CHANGEABLE_ON_RESUME | paths:
             raise UserError(
-                f"A resumed run keeps its {key} of {value}. To go on with other settings, "
-                f"start a new run with --init_from {folder.last}."
+                f"A resumed run keeps its {key} of {before.get(key)}. To go on with other "
+                f"settings, start a new run with --init_from {folder.last}."
             )
     # best.ckpt may be newer than last.ckpt, so it alone knows the score to beat.
     best = Checkpoint.read(folder.best).record.best if folder.best.exists() else {}
@@ -121,8 +125,8 @@ def _train(
         model = saved_model(settings, last) if last else _first_model(run, stages)
         trained_on = {sample.content for sample in run.data.splits["train"].samples}
         record.trained_on = " ".join(sorted(trained_on.union((record.trained_on or "").split())))
-        if not model.automatic_optimization:
-            allow_unused_parameters(trainer)
+        refuse_what_cannot_work(trainer, model)
+        use_chosen_optimizers(model, settings)
         if settings.compile:
             compile_for_training(model, trainer.strategy.root_device)
         step = last.content["global_step"] if last else 0
@@ -131,19 +135,21 @@ def _train(
                 say(f"Resuming at step {step}")
             try:
                 trainer.fit(model, run.data, ckpt_path=last.path if last else None)
-            except MisconfigurationException as error:
+            except (MisconfigurationException, ValueError) as error:
+                if isinstance(error, ValueError) and "val_check_interval" not in str(error):
+                    raise
                 raise UserError(str(error)) from error
             except Halt as halt:
                 if stop.number or halt.status > 128:
-                    again = command_line(
-                        "train", "--resume", folder.path.parent if stage_of else folder.path
+                    again = _resume_command(
+                        folder.path.parent if stage_of else folder.path, settings
                     )
                     raise Halt(f"{halt} Continue with: {again}", halt.status) from None
                 raise
             if not meter.samples:
                 raise UserError("The limits on epochs, steps and batches leave nothing to train.")
             read: Any = trainer.is_global_zero and Checkpoint.read(folder.path)
-            best = trainer.strategy.broadcast(read)  # all of it: not only tensors differ
+            best = from_first_process(trainer, read)  # all of it: not only tensors differ
             model.on_load_checkpoint(best.content)
             model.load_state_dict(best.content["state_dict"])
             say(f"Scoring {best.path.name}, from step {best.content['global_step']}")
@@ -154,6 +160,14 @@ def _train(
         say(f"Results and pictures are in {folder.path}. Next:")
         say(f"  {command_line('evaluate', folder.path, '--on', 'DATA')}")
         say(f"  {command_line('predict', folder.path, 'FILES', '--out', 'predictions')}")
+
+
+def _resume_command(folder: Path, settings: Settings) -> str:
+    try:
+        check_stored(settings.as_config(), folder)
+    except UserError:
+        return command_line("train", "--resume", folder, "--trust")
+    return command_line("train", "--resume", folder)
 
 
 def _first_model(run: RunContext, stages: dict[str, str]) -> Task:
@@ -171,7 +185,8 @@ def _train_stages(run: RunContext) -> dict[str, str]:
     needs = {name: recipe for name, recipe in main.needs.items() if not main.model.init_args[name]}
     if not needs:
         return {}
-    home = Path(first_process_says(run.trainer, str(run.folder.path)))
+    run.join_processes()
+    home = run.folder.path
     stages = {
         name: stage_settings(main, recipe, f"{main.name or home.name}/{name}")
         for name, recipe in needs.items()

@@ -89,7 +89,10 @@ class ResumableLoop(_TrainingEpochLoop):
 
     def _should_check_val_fx(self, data_fetcher: _DataFetcher) -> bool:
         ending = self._is_last_step() and self._validates_at_the_end()
-        if due := ending or super()._should_check_val_fx(data_fetcher):
+        due = ending or super()._should_check_val_fx(data_fetcher)
+        if self.trainer._val_check_time_interval is not None:  # each process has its own clock
+            due = self.trainer.strategy.broadcast(due)
+        if due:
             self._validated_at = self.global_step
         return due
 
@@ -110,3 +113,6 @@ def make_resumable(trainer: Trainer, seed: int, between_steps: Callable[[bool], 
     fit_loop = _FinishingFitLoop(trainer, trainer.min_epochs, trainer.max_epochs)
     fit_loop.epoch_loop = ResumableLoop(trainer, seed, between_steps)
     trainer.fit_loop = fit_loop
+    connector: Any = trainer._logger_connector
+    log = connector.update_train_step_metrics  # which repeats a GAN's last step as it accumulates
+    connector.update_train_step_metrics = lambda: fit_loop._should_accumulate() or log()

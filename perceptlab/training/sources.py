@@ -72,6 +72,8 @@ def resolve(config: Config, args: Namespace, overrides: Sequence[str]) -> Settin
 
 def _read(path: Path, trust: bool) -> Config:
     config = load_recipe(path)
-    if not trust and ("run" in config or any(path.parent.glob("*.ckpt"))):
+    if not trust and (
+        "run" in config or any(path.with_name(n).exists() for n in ("last.ckpt", "best.ckpt"))
+    ):
         check_stored(config, path)
     return config

@@ -12,6 +12,7 @@ INHERITED = (
 INHERITED_BY_TRAINER = (
     *("accelerator", "strategy", "devices", "num_nodes", "precision", "sync_batchnorm"),
     *("fast_dev_run", "logger", "enable_progress_bar"),
+    *("deterministic", "benchmark", "detect_anomaly"),
 )
 
 

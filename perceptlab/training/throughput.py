@@ -49,7 +49,7 @@ class ThroughputMeter(Callback):
     ) -> None:
         self._steps += 1
         self.samples += len(batch["id"]) * trainer.world_size
-        if trainer.global_step % trainer.log_every_n_steps == 0:
+        if pl_module.stepping and trainer.global_step % trainer.log_every_n_steps == 0:
             self._count_time()
             pl_module.log("train/samples_per_second", self.samples_per_second)
 

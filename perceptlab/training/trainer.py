@@ -4,21 +4,28 @@ import logging
 import os
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import (
+    Checkpoint,
+    ModelCheckpoint,
+    ProgressBar,
+)
 from lightning.pytorch.plugins import CheckpointIO
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from perceptlab.config.parsing import typed_arguments
 from perceptlab.config.settings import Component, Settings
 from perceptlab.errors import UserError
-from perceptlab.runs.internals import take_over_signals
+from perceptlab.runs.internals import adapt_model_checkpoint, set_root_dir, take_over_signals
 from perceptlab.runs.loading import build
 from perceptlab.speed import Speed, best_device
-from perceptlab.training.cluster import launched_shape
+from perceptlab.training.cluster import launched_shape, with_own_launcher
 from perceptlab.training.progress import Progress
 
 TRIAL_PROCESSES = 4  # that any CPU may start, to try DDP out
@@ -33,7 +40,9 @@ def build_trainer(
         on_cpu = settings.trainer["accelerator"] == "cpu"
         device = torch.device("cpu") if on_cpu else best_device()
         settings.trainer["precision"] = Speed(settings.speed == "auto").precision(device)
-    arguments = typed_arguments(Trainer, settings.trainer)
+    arguments = typed_arguments(
+        Trainer, {k: v for k, v in settings.trainer.items() if k != "logger"}
+    )
     if arguments["devices"] == "auto":
         arguments |= launched_shape()
     callbacks = [build(part, Callback) for part in settings.callbacks.values()]
@@ -41,19 +50,22 @@ def build_trainer(
         probe = Component("perceptlab.callbacks.probe.StyleProbe", {"generator": settings.probe})
         callbacks.append(build(probe, Callback))
     callbacks += [*_listed(arguments["callbacks"]), *ours]
-    if arguments["enable_progress_bar"] is not False:
+    has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+    if arguments["enable_progress_bar"] is not False and not has_bar:
         callbacks.append(Progress())
     arguments |= {
         "logger": False,
-        "enable_checkpointing": False,
+        "enable_autolog_hparams": False,  # they name people: loggers get the settings instead
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in callbacks),
+        "benchmark": arguments["benchmark"] and not arguments["deterministic"],
         "callbacks": callbacks,
-        "plugins": _listed(arguments["plugins"]) + _listed(io),
+        "plugins": with_own_launcher(_listed(arguments["plugins"])) + _listed(io),
     }
     try:
         trainer = Trainer(**arguments)
         if cluster := getattr(trainer.strategy, "cluster_environment", None):
             cluster.validate_settings(trainer.num_devices, trainer.num_nodes)
-    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError, ImportError) as error:
         raise UserError(f"The --trainer options do not work here. {error}") from error
     launched, cores = launched_shape(), os.cpu_count() or 1
     on_cpu = trainer.strategy.root_device.type == "cpu"
@@ -67,8 +79,29 @@ def build_trainer(
             "The processes that were started need --trainer.devices {devices} "
             "--trainer.num_nodes {num_nodes}.".format(**launched)
         )
+    strategy = trainer.strategy
+    is_ddp = isinstance(strategy, DDPStrategy) and strategy._start_method == "popen"
+    if (
+        not (isinstance(strategy, SingleDeviceStrategy) or is_ddp)
+        or strategy.handles_gradient_accumulation
+    ):
+        raise UserError(
+            "--trainer.strategy must be auto or ddp: each process runs the whole command."
+        )
     take_over_signals(trainer)
     return trainer
+
+
+def write_into(trainer: Trainer, folder: Path) -> None:
+    """Have the profiler and any `ModelCheckpoint` write into the run, unless told otherwise."""
+    set_root_dir(trainer, folder)
+    trainer.profiler.filename = trainer.profiler.filename or "profile"
+    for callback in trainer.checkpoint_callbacks:
+        if isinstance(callback, ModelCheckpoint):
+            adapt_model_checkpoint(callback)
+            callback.dirpath = callback.dirpath or str(folder.resolve())
+            if Path(callback.dirpath) == folder.resolve():
+                callback.save_last = False  # last.ckpt there is the run's own
 
 
 def _listed(value: Any) -> list[Any]:
@@ -82,3 +115,6 @@ def _quieten_lightning() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+    warnings.filterwarnings(
+        "ignore", "Checkpoint directory .* is not empty|.* with manual optimization and every_n"
+    )

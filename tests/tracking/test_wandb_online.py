@@ -70,7 +70,7 @@ def test_an_offline_run_syncs_from_a_copy(facades, monkeypatch):
 def log_scores(folder, scores, mode="offline"):
     """Start or resume a run that logs these values of `val/lwlrap`, and an artifact."""
     Path(folder).mkdir(parents=True, exist_ok=True)
-    history = HistoryLogger(Path(folder, "history.jsonl"), lambda: 0, resumed_at=0)
+    history = HistoryLogger(Path(folder, "history.jsonl"), lambda: 0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WANDB_DATA_DIR", str(Path(folder, "wandb").absolute()))
         name = Path(folder).name

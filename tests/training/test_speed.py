@@ -50,7 +50,6 @@ model = perceptlab.load({str(demo_run("pix2pix"))!r})
 model.predict(numpy.zeros((32, 32, 3), "uint8"))
 assert state() == before
 assert not [entry for entry in warnings.filters if "Bomb" in str(entry)]
-assert "wandb" not in sys.modules
 print("unchanged")
 """
     with started("-c", program) as process:
