@@ -97,7 +97,7 @@ class CriticsData(TaskData):
         return (list({samples[i]: None for pair in pairs for i in pair}) or samples)[:count]
 
     def decoder(self, split: str) -> FaceCrop:
-        return FaceCrop(self.size, self.margin)
+        return FaceCrop(self.size, self.margin, split_version=self.split_version)
 
     def dataset(self, split: str) -> "FaceDataset":
         return FaceDataset(self.splits[split])

@@ -86,7 +86,7 @@ class VerifierData(TaskData):
         return [photo for photos in by_person(samples).values() for photo in photos[:2]][:count]
 
     def decoder(self, split: str) -> FaceCrop:
-        return FaceCrop(self.size, self.margin, self.framing)
+        return FaceCrop(self.size, self.margin, self.framing, self.split_version)
 
     def load(
         self, splits: Sequence[str] = SPLITS, on: Path | None = None, most: int | None = None

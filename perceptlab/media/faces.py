@@ -79,6 +79,11 @@ class FaceFinder:
                 return self.refined(image, _most_prominent(faces, image.size))
         return None
 
+    def sees_any_unturned(self, image: Image.Image) -> bool:
+        """Whether YuNet is confident of a face in the photo as it lies."""
+        hints = (hint for size in _search_sizes(image) for hint in self._hints(image, size))
+        return any(hint.score >= CONFIDENCE for hint in hints)
+
     def everyone(self, image: Image.Image) -> list[Face]:
         """Every face in a photo, of any size, once."""
         found: list[Face] = []

@@ -37,14 +37,10 @@ LIMITS = ("trainer.max_epochs", "trainer.max_steps", "trainer.max_time")
 CHANGEABLE_ON_RESUME = {
     *LIMITS,
     *("monitor", "probe", "compile", "save_every"),
-    *("upload_media", "upload_checkpoint", "name", "group", "tags"),
-    "data.workers",
-    *(
-        f"trainer.{name}"
-        for name in ("accelerator", "strategy", "devices", "num_nodes", "precision")
-    ),
+    *("upload_media", "upload_checkpoint", "name", "group", "tags", "data.workers"),
+    *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes")),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "enable_progress_bar")),
-    *(f"trainer.{name}" for name in ("profiler", "detect_anomaly")),
+    *(f"trainer.{name}" for name in ("precision", "profiler", "detect_anomaly")),
 }
 
 

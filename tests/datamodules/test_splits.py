@@ -162,3 +162,13 @@ def test_two_folders_with_other_names_ask_which_is_the_input(source, target, fol
     assert sum(map(len, data.splits.values())) == 12
     assert data.splits["test"][[0]]["data"][0, 0, 0].tolist() == [255, 0, 0, 0, 0, 255]
     assert len(Pix2PixData(folders="halves").find(Path("data"))) == 24
+
+
+def test_a_stored_run_still_skips_the_turned_faces_that_it_skipped(shared, real_weights):
+    photos = sorted(shared.glob("data/london/neutral/*"))[:12]
+    for photo in photos:
+        Image.open(photo).reduce(3).rotate(90).save(photo.name)
+    samples = [Sample(photo.name, (Path(photo.name),)) for photo in photos]
+    old, new = VerifierData(), VerifierData()
+    old.split_version = 1
+    assert len(old.decode(samples, "test")) < len(new.decode(samples, "test")) == 12
