@@ -11,8 +11,7 @@ import numpy as np
 
 from perceptlab.callbacks.verification_plots import error_plots
 from perceptlab.console import show_table
-from perceptlab.metrics.identification import unit
-from perceptlab.metrics.verification import Comparisons
+from perceptlab.metrics.verification import Comparisons, unit
 
 if __name__ == "__main__":
     rng, people = np.random.default_rng(0), np.repeat(np.arange(4500), 4)

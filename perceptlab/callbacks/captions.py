@@ -49,10 +49,7 @@ class CaptionScores(Scorer):
     def score(self, rows: Rows, report: Report) -> dict[str, float]:
         texts = [sample.label.split("\n") for sample in report.samples]
         references = [list(map(words, each)) for each in texts]
-        truth, cider = true_attributes(texts), CiderD(references)
-
-        def ciders(captions: list[str]) -> list[float]:
-            return [cider(image, [words(caption)])[0] for image, caption in enumerate(captions)]
+        truth, ciders = true_attributes(texts), CiderD(references).of_each
 
         def scored(captions: list[str]) -> dict[str, float]:
             said = list(map(words, captions))

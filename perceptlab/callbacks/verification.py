@@ -9,10 +9,10 @@ from perceptlab.callbacks.scorer import Rows, Scorer
 from perceptlab.callbacks.verification_plots import error_plots
 from perceptlab.console import say
 from perceptlab.data.tables import word_key
-from perceptlab.metrics.identification import likeness_to_own_person, svm_hits, unit
+from perceptlab.metrics.identification import likeness_to_own_person, svm_hits
 from perceptlab.metrics.info import MetricInfo
 from perceptlab.metrics.intervals import mean_with_interval, with_interval
-from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits
+from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits, unit
 
 FARS = (0.1, 0.01, 0.001, 0.0001)
 FEW_PAIRS = 100

@@ -61,7 +61,10 @@ def true_attributes(references: Sequence[Sequence[str]]) -> np.ndarray:
 def attribute_f1(
     said: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
 ) -> dict[str, float]:
-    """The F1 of each attribute with enough true cases, counting each image `weights` times."""
+    """The F1 of each attribute with enough true cases, counting each image `weights` times.
+
+    It runs for every bootstrap sample. torchmetrics' takes no weights, and three times as long.
+    """
     weights = np.ones(len(said)) if weights is None else weights
     hits, claims = weights @ (said & truth), weights @ said + weights @ truth
     enough = truth.sum(0) >= FEWEST_TRUE

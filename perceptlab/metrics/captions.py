@@ -1,15 +1,18 @@
 """Scores of captions against any number of references, all under one normalisation."""
 
 import itertools
+import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from sacrebleu.metrics.base import Metric
 
 from perceptlab.media.sentences import PUNCTUATION, tokens
 from perceptlab.metrics.attributes import COLOURS, WORDS, attributes, true_attributes
+from perceptlab.metrics.samples import Ids, SampleMetric
 
 Words = Sequence[str]
 ORDERS, SIGMA = (1, 2, 3, 4), 6.0  # CIDEr-D's n-grams, and the width of its length penalty
@@ -48,12 +51,39 @@ class CiderD:
             scores.append(10 * total / len(ORDERS) / len(references))
         return scores
 
+    def of_each(self, captions: Sequence[str]) -> list[float]:
+        """The scores of one caption for each image."""
+        return [self(image, [words(caption)])[0] for image, caption in enumerate(captions)]
+
     def _vector(self, text: Words) -> tuple[dict[tuple[str, ...], float], dict[int, float]]:
         weights = {g: n * self._rarity.get(g, self._unseen) for g, n in _grams(text).items()}
         squares = dict.fromkeys(ORDERS, 0.0)
         for gram, weight in weights.items():
             squares[len(gram)] += weight * weight
         return weights, {order: math.sqrt(square) for order, square in squares.items()}
+
+
+class CiderDScore(SampleMetric):
+    """The mean CIDEr-D of captions, with the rarity of n-grams among all references so far."""
+
+    higher_is_better = True
+    columns = ("captioned",)  # the bytes of a JSON line for each image, as states must be tensors
+
+    def update(
+        self, preds: Sequence[str], target: Sequence[Sequence[str] | str], ids: Ids = None
+    ) -> None:
+        """Add a caption for each image, and each image's reference or list of them."""
+        references = [[texts] if isinstance(texts, str) else list(texts) for texts in target]
+        if isinstance(preds, str) or len(preds) != len(references) or not all(references):
+            raise ValueError("CIDEr-D needs a list of captions, and references for each of them.")
+        lines = "".join(json.dumps(image) + "\n" for image in zip(preds, references, strict=True))
+        self.keep(len(preds), ids, torch.tensor(np.frombuffer(lines.encode(), np.uint8)))
+
+    def score(self, *columns: np.ndarray) -> float:
+        lines = columns[0].tobytes().splitlines()
+        images = [json.loads(lines[i]) for i in self.each_once(len(lines))]
+        cider = CiderD([list(map(words, references)) for _, references in images])
+        return float(np.mean(cider.of_each([caption for caption, _ in images])))
 
 
 class Reward:

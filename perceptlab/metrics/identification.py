@@ -2,12 +2,7 @@
 
 import numpy as np
 
-from perceptlab.metrics.verification import rows_by_person
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Rows scaled to length 1."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+from perceptlab.metrics.verification import rows_by_person, unit
 
 
 def across(

@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torchmetrics.functional.image import peak_signal_noise_ratio
 
 BEST_PSNR = 100.0  # what identical pictures score, so that the mean stays finite
 
@@ -10,10 +11,10 @@ BEST_PSNR = 100.0  # what identical pictures score, so that the mean stays finit
 def pixel_scores(outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """L1 as a fraction of full scale, PSNR in dB and SSIM, for each of uint8 [B, H, W, C]."""
     x, y = (pixels.permute(0, 3, 1, 2) / 255 for pixels in (outputs, targets))
-    squared_error = (x - y).square().mean((1, 2, 3))
+    psnr = peak_signal_noise_ratio(x, y, data_range=1.0, reduction="none", dim=(1, 2, 3))
     return {
         "l1": (x - y).abs().mean((1, 2, 3)),
-        "psnr": (-10 * squared_error.log10()).clamp(max=BEST_PSNR),
+        "psnr": psnr.clamp(max=BEST_PSNR),
         "ssim": _ssim(x, y),
     }
 
@@ -21,7 +22,9 @@ def pixel_scores(outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
 def _ssim(x: Tensor, y: Tensor) -> Tensor:
     """Wang et al. (2004): an 11 px Gaussian window of sigma 1.5, wholly inside the picture.
 
-    torchmetrics also averages over windows that hang over the edge, which the paper does not.
+    torchmetrics also averages over windows that hang over the edge, which the paper does not. Its
+    map can be cropped, but its window is not separable: every validation would wait four times as
+    long for it on a CPU.
     """
     dtype = torch.float64 if x.is_cuda else x.dtype  # cuDNN would round float32 to TF32
     x, y = x.to(dtype), y.to(dtype)

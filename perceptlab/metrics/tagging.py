@@ -1,8 +1,31 @@
 """Scores of multi-label tagging, from float32 logits and bool truth, both [clips, labels]."""
 
 import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics.functional.classification import binary_average_precision, binary_f1_score
+
+from perceptlab.metrics.samples import Ids, SampleMetric
 
 PRIOR_CLIPS = 10  # the positives at which a class's own threshold counts as much as the shared one
+
+
+class Lwlrap(SampleMetric):
+    """Label-weighted label-ranking average precision: every true label counts the same."""
+
+    higher_is_better = True
+    columns = ("precision_sums", "label_counts")
+
+    def update(self, preds: Tensor, target: Tensor, ids: Ids = None) -> None:
+        """Add logits or probabilities, and their truth as 0 or 1, both [clips, labels]."""
+        if preds.ndim != 2 or preds.shape != target.shape or not target.eq(target.bool()).all():
+            raise ValueError("lwlrap needs scores, and targets of 0 or 1, both [clips, labels].")
+        found = precisions(preds.detach().cpu().double().numpy(), target.bool().cpu().numpy())
+        self.keep(len(preds), ids, torch.tensor(found.sum(1)).float(), target.bool().sum(1))
+
+    def score(self, *columns: np.ndarray) -> float:
+        sums, counts = (x[self.each_once(len(x))].sum(dtype=float) for x in columns)
+        return sums / counts if counts else np.nan
 
 
 def precisions(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -19,15 +42,14 @@ def precisions(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def average_precision(logits: np.ndarray, truth: np.ndarray) -> float:
     """One class's average precision over the clips."""
-    order = np.argsort(-logits)
-    ranked, hits = -logits[order], truth[order]
-    reach = np.searchsorted(ranked, ranked[hits], side="right")
-    return float(np.mean(hits.cumsum()[reach - 1] / reach))
+    # torchmetrics would put logits through a sigmoid, which makes ties of the large ones.
+    ranks = np.unique(logits, return_inverse=True)[1] / len(logits)
+    return float(binary_average_precision(torch.tensor(ranks), torch.tensor(truth).long()))
 
 
 def f1(predicted: np.ndarray, truth: np.ndarray) -> float:
     """F1 over all cells together."""
-    return float(2 * (predicted & truth).sum() / max(1, predicted.sum() + truth.sum()))
+    return float(binary_f1_score(torch.tensor(predicted), torch.tensor(truth)))
 
 
 def fit_thresholds(logits: np.ndarray, truth: np.ndarray) -> np.ndarray:

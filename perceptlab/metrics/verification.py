@@ -1,16 +1,24 @@
 """Error rates of a verifier, from the scores of genuine and impostor pairs."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics.utilities.compute import auc
 
 from perceptlab.metrics.intervals import resampled_weights
+from perceptlab.metrics.samples import Ids, SampleMetric
 
 GALLERY = 2000  # about the most photos that a threshold's impostor pairs are drawn from
 
 
 class ErrorCurve:
     """Both error rates at every threshold. A pair is accepted when its score reaches it.
+
+    torchmetrics' `binary_roc` gives the same points, but in float32, and takes three times as long
+    over millions of pairs. Its EER is that of the nearest point, not of the crossing.
 
     Attributes:
         thresholds: Every distinct score, rising, and one above them all.
@@ -35,7 +43,7 @@ class ErrorCurve:
 
     def auc(self) -> float:
         """The area under the ROC curve."""
-        return float(-np.trapezoid(1 - self.fnmr, self.fmr))
+        return float(auc(torch.from_numpy(self.fmr), torch.from_numpy(1 - self.fnmr)))
 
     def d_prime(self) -> float:
         """The distance between the two mean scores, in units of their pooled deviation."""
@@ -102,6 +110,40 @@ class Comparisons:
         fmr = (2 * (1 - rejected(self.impostor)) - curve.rates(grid)[0]).clip(0, 1)
         fnmr = rejected(self.genuine)
         return [_crossing(a, b, grid)[0] for a, b in zip(fmr, fnmr, strict=True) if b[-1]]
+
+
+class FvcProtocol(SampleMetric):
+    """A score of embeddings over the pairs of `Comparisons.of`, or NaN without both kinds of pair.
+
+    Args:
+        score: The equal error rate, the area under the ROC curve, or d'.
+    """
+
+    columns = ("embeddings", "people")
+
+    def __init__(self, score: Literal["eer", "auc", "d_prime"] = "eer", **options: Any) -> None:
+        super().__init__(**options)
+        if score not in ("eer", "auc", "d_prime"):
+            raise ValueError(f"The score must be eer, auc or d_prime, not {score}.")
+        self._score = score
+
+    def update(self, preds: Tensor, target: Tensor, ids: Ids = None) -> None:
+        """Add embeddings of any length, [photos, features], and each photo's person as a number."""
+        if preds.ndim != 2 or target.shape != preds.shape[:1]:
+            raise ValueError("FVC needs embeddings, [photos, features], and people, [photos].")
+        self.keep(len(preds), ids, preds.float(), target)
+
+    def score(self, *columns: np.ndarray) -> float:
+        embeddings, people = (x[self.each_once(len(x))] for x in columns)
+        if not 2 <= len(set(people)) < len(people):
+            return np.nan
+        curve = Comparisons.of(unit(embeddings), people).curve
+        return curve.equal_error()[0] if self._score == "eer" else getattr(curve, self._score)()
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Rows scaled to length 1."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 def rows_by_person(people: np.ndarray) -> list[np.ndarray]:

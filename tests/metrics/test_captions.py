@@ -11,6 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sacrebleu import BLEU
+from torchmetrics.functional.classification import multilabel_f1_score
 
 from lit_modules.captioner.beam_search import beam_search
 from lit_modules.captioner.concepts import SCALE, Concepts
@@ -158,6 +159,15 @@ def test_any_number_of_references_counts_as_if_one_were_repeated(images):
 )
 def test_attributes(text, expected):
     assert list(itertools.compress(WORDS, attributes(text))) == expected.split()
+
+
+@given(st.integers(0, 999))
+def test_attribute_f1_is_that_of_torchmetrics_on_repeated_images(seed):
+    rng = np.random.default_rng(seed)
+    (said, truth), weights = rng.random((2, 80, len(WORDS))) < 0.5, rng.integers(3, size=80)
+    repeated = (torch.tensor(x.repeat(weights, axis=0)) for x in (said, truth))
+    expected = multilabel_f1_score(*repeated, len(WORDS), average=None).tolist()
+    assert list(attribute_f1(said, truth, weights).values()) == pytest.approx(expected)
 
 
 def test_rare_attributes_are_left_out():

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 from sklearn.metrics import roc_auc_score, roc_curve
+from torchmetrics.functional.classification import binary_auroc, binary_eer, binary_roc
 
 from lit_modules.verifier.margins import margin_loss, whitening
-from perceptlab.metrics.identification import likeness_to_own_person, svm_hits, unit
-from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits
+from perceptlab.metrics.identification import likeness_to_own_person, svm_hits
+from perceptlab.metrics.verification import Comparisons, ErrorCurve, cross_validated_hits, unit
 
 tied_scores = st.lists(st.integers(0, 8), min_size=1).map(lambda x: np.array(x, np.float32))
 
@@ -34,6 +35,17 @@ def test_rates_agree_with_scikit_learn_on_ties(genuine, impostor, far):
     assert curve.equal_error()[0] == pytest.approx(np.interp(crossing, steps, fpr), abs=1e-9)
     assert curve.auc() == pytest.approx(roc_auc_score(truth, scores))
     assert curve.tar_at(far) == pytest.approx(tpr[fpr <= far + 1e-12].max())
+
+
+@given(tied_scores, tied_scores)
+def test_the_curve_is_that_of_torchmetrics(genuine, impostor):
+    scores = torch.tensor(np.concatenate([genuine, impostor]) / 8)
+    truth = (torch.arange(len(scores)) < len(genuine)).long()
+    curve, (fpr, tpr, _) = ErrorCurve(genuine, impostor), binary_roc(scores, truth)
+    np.testing.assert_allclose([curve.fmr[::-1], 1 - curve.fnmr[::-1]], [fpr, tpr], atol=1e-6)
+    assert curve.auc() == pytest.approx(binary_auroc(scores, truth).item(), abs=1e-6)
+    step = (fpr + tpr).diff().max().item()  # its EER is that of the nearest point
+    assert curve.equal_error()[0] == pytest.approx(binary_eer(scores, truth).item(), abs=step / 2)
 
 
 def test_the_studys_scores_give_its_figures(shared):
