@@ -1,9 +1,11 @@
 """From a window of a spectrogram to a logit for each label."""
 
+import math
+import multiprocessing
+import warnings
 from typing import Literal
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from perceptlab.networks.backbones import FeatureMaps
@@ -28,10 +30,12 @@ class SoundNetwork(nn.Module):
         self.backbone, self.kind = backbone, head
         features = 2 * backbone.count_features()
         if head == "fastai":
-            hidden = [*_layer(features, 512, 0.25), nn.ReLU()]
-            self.head = nn.Sequential(*hidden, *_layer(512, labels, 0.5))
+            self.head = _fastai_head(features, labels)
         else:
-            self.head = nn.Sequential(*_layer(REGISTERS * features, labels, 0.5))
+            features *= REGISTERS
+            self.head = nn.Sequential(
+                nn.BatchNorm1d(features), nn.Dropout(0.5), nn.Linear(features, labels)
+            )
 
     def forward(self, bands: Tensor) -> Tensor:
         """[B, frames, bands] in dB to float32 [B, labels]."""
@@ -50,8 +54,29 @@ class SoundNetwork(nn.Module):
             return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
         mean = maps.mean(3)
         spread = ((maps.square().mean(3) - mean.square()).clamp(min=0) + 1e-5).sqrt()
-        return F.adaptive_avg_pool1d(torch.cat([mean, spread], dim=1), REGISTERS).flatten(1)
+        return register_means(torch.cat([mean, spread], dim=1)).flatten(1)
 
 
-def _layer(inputs: int, outputs: int, dropout: float) -> list[nn.Module]:
-    return [nn.BatchNorm1d(inputs), nn.Dropout(dropout), nn.Linear(inputs, outputs)]
+def register_means(features: Tensor) -> Tensor:
+    """The result of `adaptive_avg_pool1d(features, REGISTERS)`.
+
+    That fails on MPS for sizes that do not divide, and has no deterministic gradient on CUDA.
+    """
+    step = features.shape[-1] / REGISTERS
+    parts = [features[..., int(i * step) : math.ceil((i + 1) * step)] for i in range(REGISTERS)]
+    return torch.stack([part.mean(-1) for part in parts], dim=-1)
+
+
+def _fastai_head(features: int, labels: int) -> nn.Sequential:
+    """fastai's plain torch layers for pooled features, with biases added, as checkpoints have."""
+    # Importing fastai adds warning filters and makes every new process a fork. Both are undone.
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    with warnings.catch_warnings(action="ignore"):
+        from fastai.vision.learner import create_head
+    multiprocessing.set_start_method(start_method, force=True)
+
+    head = create_head(features, labels, pool=False)
+    for layer in head:
+        if isinstance(layer, nn.Linear):
+            layer.bias = nn.Parameter(torch.zeros(layer.out_features))
+    return head

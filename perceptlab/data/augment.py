@@ -8,7 +8,8 @@ from torch import Tensor
 def jitter(images: Tensor, strength: float) -> Tensor:
     """Mirror half of [B, 3, H, W], and vary their pose and lighting a little at `strength` 1.
 
-    Pictures that are stacked along the channels are changed alike.
+    Pictures that are stacked along the channels are changed alike. torchvision's transforms draw
+    one change for a whole batch, so they would have to run picture by picture.
     """
     count, device = len(images), images.device
 

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 
 import regex
-import torch
-import torch.nn.functional as F
 from PIL import Image, ImageDraw, ImageFont, features
 from torch import Tensor
+from torchvision.transforms.v2.functional import pad, resize, to_pil_image
+from torchvision.utils import make_grid
 
 HEADING, FONT_SIZE = 18, 12  # px
 # Marks and right-to-left letters. Without Raqm, Pillow draws letter by letter from the left.
@@ -19,11 +19,9 @@ def sheet(cells: Tensor, headings: Sequence[str] = ()) -> Image.Image:
 
     A heading that no installed font can draw gives way to its column's number.
     """
-    framed = F.pad(cells, (0, 0, 1, 1, 1, 1), value=255)
-    joined = framed.transpose(1, 2).flatten(2, 3).flatten(0, 1)
-    image = Image.fromarray(
-        F.pad(joined, (0, 0, 0, 0, HEADING * bool(headings), 0), value=255).numpy()
-    )
+    framed = pad(cells.flatten(0, 1).movedim(-1, -3), [1], fill=255)
+    grid = make_grid(framed, nrow=cells.shape[1], padding=0)
+    image = to_pil_image(pad(grid, [0, HEADING * bool(headings), 0, 0], fill=255))
     for column, heading in enumerate(headings):
         middle = (column + 0.5) * framed.shape[3], HEADING / 2
         font = ImageFont.load_default(FONT_SIZE) if heading.isascii() else _font_for(heading)
@@ -48,9 +46,7 @@ def _font_for(text: str) -> ImageFont.FreeTypeFont | None:
 
 def thumbnails(pixels: Tensor, size: int) -> Tensor:
     """Square pictures, uint8 [..., H, W, 3], at another size."""
-    flat = pixels.flatten(0, -4).permute(0, 3, 1, 2).cpu()
-    small = F.interpolate(flat, size, mode="bilinear", antialias=True).permute(0, 2, 3, 1)
-    return small.unflatten(0, torch.Size(pixels.shape[:-3]))
+    return resize(pixels.cpu().movedim(-1, -3), [size, size]).movedim(-3, -1)
 
 
 def stacked(pictures: Sequence[Image.Image]) -> Image.Image:

@@ -1,4 +1,4 @@
-"""Mel spectrograms, equal to librosa's."""
+"""Mel spectrograms, on librosa's filters and equal to its own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +54,7 @@ class Mel:
 
     def __call__(self, samples: np.ndarray, centred: bool = True) -> Tensor:
         """[frames, bands + 1]. Centred frames see silence beyond the ends."""
+        # librosa's `melspectrogram` takes twice as long, and most of a second more to import.
         signal = torch.from_numpy(np.pad(samples, self.fft // 2) if centred else samples)
         with torch.autocast("cpu", enabled=False):
             spectrum = torch.fft.rfft(signal.unfold(0, self.fft, self.hop) * self._window)
@@ -66,18 +67,11 @@ class Mel:
 
     @cached_property
     def _filters(self) -> Tensor:
-        # Slaney's scale is linear up to 1 kHz, which is 15 mel, and has 27 mel to a factor of 6.4.
-        per_mel, highest = np.log(6.4) / 27, self.rate / 2
-        top = 15 + np.log(highest / 1000) / per_mel if highest > 1000 else highest * 0.015
-        mels = np.linspace(LOWEST_HZ * 0.015, top, self.bands + 2)
-        edges = np.where(mels < 15, mels / 0.015, 1000 * np.exp(per_mel * (mels - 15)))
-        hz = np.fft.rfftfreq(self.fft, 1 / self.rate)
-        triangles = [
-            np.interp(hz, edges[i : i + 3], [0, 2 / (edges[i + 2] - edges[i]), 0])
-            for i in range(self.bands)
-        ]
-        mean_square = np.full(len(hz), 2 / self.fft / float(self._window.square().sum()))
-        return torch.from_numpy(np.stack([*triangles, mean_square], axis=1)).float()
+        from librosa.filters import mel
+
+        bands = mel(sr=self.rate, n_fft=self.fft, n_mels=self.bands, fmin=LOWEST_HZ)
+        mean_square = np.full(bands.shape[1], 2 / self.fft / float(self._window.square().sum()))
+        return torch.from_numpy(np.column_stack([bands.T, mean_square])).float().contiguous()
 
 
 def coloured(frames: Tensor) -> Image.Image:

@@ -51,5 +51,6 @@ class YuNet:
             faces.append(np.column_stack([stride * points.astype(np.float32), score[sure]]))
         found = np.concatenate(faces)
         boxes = found[:, :4].astype(int).tolist()
+        # torchvision's `nms` takes seven times as long on so few boxes, and needs torch.
         kept = cv2.dnn.NMSBoxes(boxes, found[:, 14].tolist(), confidence, MOST_OVERLAP)
         return found[list(kept)]

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.transforms.v2 import InterpolationMode, Resize
 
 from perceptlab.media.pixels import from_pixels
 from perceptlab.networks.backbones import Backbone
@@ -18,11 +18,11 @@ class Dinov2Features:
     def __init__(self) -> None:
         backbone = Backbone("dinov2-small")
         backbone.load(find_weights("dinov2-small"))
-        self._size, self._network = backbone.size, Frozen(backbone)
+        self._resize = Resize((backbone.size, backbone.size), InterpolationMode.BICUBIC)
+        self._network = Frozen(backbone)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        images = F.interpolate(from_pixels(pixels), self._size, mode="bicubic", antialias=True)
-        return self._network(images.clamp(-1, 1))
+        return self._network(self._resize(from_pixels(pixels)).clamp(-1, 1))
 
 
 class FidFeatures:
@@ -52,8 +52,8 @@ class EarlyInception:
         stem = nn.Sequential(OrderedDict(layers)).to_empty(device="cpu")
         state = load_tensors(path)
         load_into(stem, {key: state[key] for key in stem.state_dict() if key in state}, path)
-        self._size, self._network = about.size, Frozen(nn.Sequential(Normalise(about), stem))
+        self._resize = Resize((about.size, about.size))
+        self._network = Frozen(nn.Sequential(Normalise(about), stem))
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        images = F.interpolate(from_pixels(pixels), self._size, mode="bilinear", antialias=True)
-        return self._network(images)
+        return self._network(self._resize(from_pixels(pixels)))
