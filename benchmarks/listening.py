@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torchmetrics.functional import text as text_metrics
 
 import perceptlab
 from perceptlab.console import show_table
@@ -52,13 +53,8 @@ def heard(timeline: dict[str, Any], labels: list[str]) -> np.ndarray:
 
 def word_error_rate(said: str, truth: str) -> float:
     """The edit distance in lower-case words, over the true words."""
-    ours, theirs = (re.findall(r"[a-z']+", text.lower()) for text in (said, truth))
-    row = list(range(len(ours) + 1))
-    for i, word in enumerate(theirs, 1):
-        above, row = row, [i]
-        for j, other in enumerate(ours):
-            row.append(min(above[j] + (word != other), above[j + 1] + 1, row[j] + 1))
-    return row[-1] / len(theirs)
+    ours, theirs = (" ".join(re.findall(r"[a-z']+", text.lower())) for text in (said, truth))
+    return float(text_metrics.word_error_rate(ours, theirs))
 
 
 def transcript(timeline: dict[str, Any]) -> str:

@@ -20,8 +20,7 @@ from perceptlab.data.samples import Sample
 from perceptlab.errors import UserError
 from perceptlab.media.images import IMAGE_SUFFIXES
 from perceptlab.media.pixels import from_pixels
-from perceptlab.metrics.identification import unit
-from perceptlab.metrics.verification import Comparisons
+from perceptlab.metrics.verification import Comparisons, unit
 from perceptlab.networks.backbones import (
     Backbone,
     prepared,
