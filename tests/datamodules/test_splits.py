@@ -165,10 +165,10 @@ def test_two_folders_with_other_names_ask_which_is_the_input(source, target, fol
 
 
 def test_a_stored_run_still_skips_the_turned_faces_that_it_skipped(shared, real_weights):
-    photos = sorted(shared.glob("data/london/neutral/*"))[:12]
+    photos = sorted(shared.glob("data/lfw_fvc/*/*"))[::40]
     for photo in photos:
-        Image.open(photo).reduce(3).rotate(90).save(photo.name)
+        Image.open(photo).rotate(90).save(photo.name)
     samples = [Sample(photo.name, (Path(photo.name),)) for photo in photos]
     old, new = VerifierData(), VerifierData()
     old.split_version = 1
-    assert len(old.decode(samples, "test")) < len(new.decode(samples, "test")) == 12
+    assert len(old.decode(samples, "test")) < len(new.decode(samples, "test")) == len(photos)
