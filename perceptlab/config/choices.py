@@ -34,6 +34,7 @@ def take_choices(config: Config, arguments: Sequence[str]) -> tuple[Config, list
     rest, words = [], iter(arguments)
     for word in words:
         key, equals, text = word.removeprefix("--").partition("=")
+        key = key.removesuffix(".class_path")
         name = next((n for n in CHOICES if key in (n, f"{n}+") or key.startswith(f"{n}.")), None)
         if not (name and word.startswith("--")):
             rest.append(word)

@@ -148,3 +148,18 @@ def test_mistakes(refused):
     assert "holds no run" in refused("compare", ".")
     made_up("a", HARD)
     assert "No run reports test/l2" in refused("compare", "runs", "--rank_by", "test/l2")
+
+
+def test_evaluations_of_format_1_get_their_training_from_their_run():
+    for seed, epochs in [(0, 12), (1, 1), (2, 1)]:
+        stored = {"seed_everything": seed, "model": {"class_path": "lit_modules.tagger.Tagger"}}
+        about = {"job": "evaluate", "format": 1, "scored": {"id": seed, "step": 9}}
+        folder = Path(f"{seed}/evaluations/test")
+        folder.mkdir(parents=True)
+        (folder / "config.yaml").write_text(yaml.safe_dump(stored | {"run": about}))
+        (folder / "metrics.json").write_text('{"test/lwlrap": 0.5}')
+        trained = {"trainer": {"max_epochs": epochs}, "run": {"id": seed, "job": "train"}}
+        Path(f"{seed}/config.yaml").write_text(yaml.safe_dump(stored | trained))
+    run("compare", *Path().glob("*/evaluations"))
+    rows = csv.DictReader(Path("comparison/compare.csv").read_text().splitlines())
+    assert {row["trainer.max_epochs"]: row["runs"] for row in rows} == {"12": "1", "1": "2"}

@@ -19,7 +19,7 @@ from perceptlab.tracking import syncing
 from perceptlab.tracking.history import HistoryLogger
 from perceptlab.tracking.wandb_logs import framed, read_records
 from perceptlab.tracking.wandb_runs import RunWandbLogger
-from tests.helpers import config, curve, metrics, run, train
+from tests.helpers import config, curve, ended, metrics, run, started, train
 from tests.wandb_server import ENTITY, logged_in
 
 BRIEF = ("--trainer.max_steps", "3", "--callbacks.som", "null")
@@ -211,6 +211,20 @@ def test_dashboard(task, server, capsys):
     assert "test/" in json.dumps(section["panelBankConfig"]["sections"][0])
     assert not re.search(r"val/\w+\.(max|min)", view["spec"])
     assert f"/{ENTITY}/mine?nw=" in capsys.readouterr().out
+
+
+def test_a_runs_dashboard_comes_from_its_record_without_torch(finished_run, server):
+    program = f"""
+import sys
+sys.modules["torch"] = None
+from perceptlab.cli import main
+sys.exit(main(["dashboard", {str(finished_run)!r}]))
+"""
+    with started("-c", program) as process:
+        ended(process)
+    [view] = server.asked("UpsertView2")
+    assert "test/psnr (higher is better)" in view["spec"]
+    assert "val/grid" in view["spec"]
 
 
 @given(st.lists(st.integers(0, 70_000) | st.integers(32_730, 32_770), max_size=4), st.integers(0))
