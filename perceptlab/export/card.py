@@ -1,50 +1,27 @@
-"""The model card of an export."""
+"""The model card of an export, from a run's recorded settings and metrics."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from perceptlab.comparison.tables import Table
 from perceptlab.config.recipes import flatten, task_name
 from perceptlab.config.settings import Settings
 from perceptlab.metrics.info import recorded_metrics
-from perceptlab.networks.weights import describe_weights
-from perceptlab.runs.checkpoints import Checkpoint
-from perceptlab.runs.export_spec import Export
 from perceptlab.runs.folder import RunFolder
 
 
 def model_card(
-    export: Export, errors: dict[str, float], settings: Settings, checkpoint: Checkpoint | None
+    settings: Settings,
+    checkpoint: Path | None,
+    facts: Mapping[str, object],
+    more: Sequence[Table] = (),
 ) -> str:
-    """Markdown on the model's data, scores, files and licences. It names no path and no person."""
-    options = flatten(settings.as_config())
-    facts = {"recipe": settings.recipe, "data": _data_name(options)}
-    if checkpoint:
-        facts |= {"run": checkpoint.record.id, "steps": checkpoint.content["global_step"]}
-        facts |= {f"{k} split's fingerprint": v for k, v in checkpoint.record.fingerprints.items()}
-    graphs = [
-        [
-            f"{name}.onnx",
-            ", ".join(
-                f"{k} {['batch', *x.shape[1:]]}".replace("'", "") for k, x in graph.inputs.items()
-            ),
-            ", ".join(graph.outputs),
-            f"{errors[name]:.1e}",
-        ]
-        for name, graph in export.graphs.items()
-    ]
-    named = [*export.origins, options.get("model.weights"), settings.init_from]
-    origins = dict.fromkeys(name for name in named if name not in (None, "random", "imagenet"))
-    licences = [
-        [name, about.licence, about.source]
-        if (about := describe_weights(name))
-        else [Path(name).name, "unknown: a file or run of the trainer's own", ""]
-        for name in origins
-    ]
+    """Markdown on the model's training and scores, then `more`. It names no path and no person."""
+    facts = {"recipe": settings.recipe, "data": _data_name(flatten(settings.as_config())), **facts}
     tables = [
         Table("Training", ["", "value"], [[name, str(value)] for name, value in facts.items()]),
         Table("Test metrics", ["metric", "value", "95% interval", "meaning"], _scores(checkpoint)),
-        Table("ONNX", ["file", "inputs", "outputs", "relative error in ONNX Runtime"], graphs),
-        Table("Pretrained weights behind it", ["weights", "licence", "source"], licences),
+        *more,
     ]
     return "\n".join(
         [
@@ -63,12 +40,12 @@ def _data_name(options: dict[str, object]) -> object:
     return "generated" if options.get("data.demo") else options.get("data.dataset", "the recipe's")
 
 
-def _scores(checkpoint: Checkpoint | None) -> list[list[str]]:
+def _scores(checkpoint: Path | None) -> list[list[str]]:
     """The run's test scores, which are those of its best checkpoint alone."""
     if not checkpoint:
         return []
-    folder = RunFolder(checkpoint.path.parent)
-    if checkpoint.path != folder.best or not (folder.metrics.is_file() and folder.config.is_file()):
+    folder = RunFolder(checkpoint.parent)
+    if checkpoint != folder.best or not (folder.metrics.is_file() and folder.config.is_file()):
         return []
     scores, rows = folder.read_scores(), []
     meanings = {k: v.meaning for k, v in recorded_metrics(folder.read_config()).items()}

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from perceptlab.media.faces import SEARCH_SIZES, TEMPLATE
+from perceptlab.media.yunet import CONFIDENCE
+
 PICTURES = "RGB from -1 to 1, [batch, 3, height, width]"
+DETECTOR = "yunet.onnx"
 
 
 @dataclass
@@ -35,12 +40,20 @@ class Export:
         preprocessing: What the inputs and outputs mean, in plain types.
         labels: What each position of the logits stands for.
         origins: The pretrained weights that it holds or has learnt from.
+        program: A Python file that goes from a raw file to the result, and says how in its
+            docstring. Of perceptlab it imports only from `perceptlab.export.standalone`.
     """
 
     graphs: dict[str, Graph]
     preprocessing: dict[str, Any]
     labels: Sequence[str] = ()
     origins: Sequence[str | None] = ()
+    program: Path | None = None
+
+    @property
+    def finds_faces(self) -> bool:
+        """Whether its inputs are cut out by a `face_input` that needs YuNet."""
+        return self.preprocessing.get("detector") == DETECTOR
 
 
 def example_pictures(size: int) -> Tensor:
@@ -50,7 +63,14 @@ def example_pictures(size: int) -> Tensor:
 
 def face_input(size: int, margin: float | None, framing: str) -> dict[str, Any]:
     """How faces are cut out for a model."""
-    function = "boxed" if framing == "box" else "alignment"
-    aligned = f"YuNet's face, warped by perceptlab.media.faces.{function}(face, size, margin)"
-    crop = "the whole picture, resized" if margin is None else aligned
-    return {"faces": PICTURES, "crop": crop, "size": size, "margin": margin}
+    about = {"faces": PICTURES, "size": size, "margin": margin}
+    if margin is None:
+        return about | {"crop": "the whole picture, resized"}
+    return about | {
+        "crop": "a face, aligned as README.md says",
+        "framing": framing,
+        "template": TEMPLATE.tolist(),
+        "detector": DETECTOR,
+        "search_sizes": list(SEARCH_SIZES),
+        "confidence": CONFIDENCE,
+    }
