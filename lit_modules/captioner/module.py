@@ -235,9 +235,11 @@ class Captioner(Task):
             "faces": "RGB as uint8, [batch, height, width, 3]",
             "decoder": "start from word 0 and a state of zeros; word 0 ends; never choose word 1",
             "search": self.search._asdict() | {"length": options["length"]},
+            "spelling": self.vocabulary.spelling(),
         }
         backbone = options["backbone"] and weights_name(options["backbone"], options["weights"])
-        return Export(graphs, about, self.vocabulary.words, [backbone, options["face"]])
+        program = Path(__file__).with_name("standalone.py")
+        return Export(graphs, about, self.vocabulary.words, [backbone, options["face"]], program)
 
     def probe(self, faces: Tensor) -> dict[str, Tensor]:
         """How much each change alters the caption, its hair colours, and its other attributes."""

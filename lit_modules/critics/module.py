@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -160,7 +161,8 @@ class Critics(Task):
         )
         about = face_input(data.size, data.margin, "landmarks") | {"thresholds": self.thresholds}
         about["same"] = "the cosine between two identity embeddings"
-        return Export({"model": graph}, about, origins=origins)
+        program = Path(__file__).with_name("standalone.py")
+        return Export({"model": graph}, about, origins=origins, program=program)
 
     def probe(self, faces: Tensor) -> dict[str, Tensor]:
         """How far each change moves critics A and C."""

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn.utils import get_total_norm
 
 from lit_modules.critics import Critics
-from lit_modules.makeup.acceptance import VERDICTS, remove_until_accepted
+from lit_modules.makeup.acceptance import PER_COSINE, VERDICTS, remove_until_accepted
 from lit_modules.makeup.cosmetics import Cosmetics
 from lit_modules.makeup.generator import Remover
 from lit_modules.makeup.inference import retouch_files
@@ -208,7 +209,11 @@ class Makeup(AdversarialTask):
         }
         loop = "pass each output through the model again until it meets all three thresholds"
         about = {"output": PICTURES, "loop": loop, "most_passes": self.hparams["most_passes"]}
-        return Export(graphs, critics.preprocessing | about, origins=critics.origins)
+        about = critics.preprocessing | about | {"per_cosine": PER_COSINE}
+        if self.hparams["noise"]:  # no program can draw PyTorch's noise without it
+            about["faces"] = f"for the model, standard normal noise; for the critics, {PICTURES}"
+        program = None if self.hparams["noise"] else Path(__file__).with_name("standalone.py")
+        return Export(graphs, about, origins=critics.origins, program=program)
 
     def probe(self, faces: Tensor) -> dict[str, Tensor]:
         """How well critic C finds each changed face kept, and how much of it is redrawn."""

@@ -1,5 +1,6 @@
 """Image-to-image translation with a conditional GAN (Isola et al. 2017)."""
 
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -142,7 +143,8 @@ class Pix2Pix(AdversarialTask):
         graph = Graph(self.generator, inputs, ["output"], {"generator": self.generator})
         about = {"input": PICTURES, "resize": "bicubic", "size": self.size, "output": PICTURES}
         critic = ["resnet18"] if isinstance(self.discriminator, ProjectedGAN) else []
-        return Export({"model": graph}, about, origins=critic)
+        program = Path(__file__).with_name("standalone.py")
+        return Export({"model": graph}, about, origins=critic, program=program)
 
 
 class Pix2PixResults(Task):

@@ -10,14 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from datamodules.tagger.windows import truth_table
+from datamodules.tagger.windows import AUDIBLE, truth_table
 from lit_modules.tagger.augment import add_faint_noise, cut_off, mask, mix, vary_levels
 from lit_modules.tagger.inference import RESULTS, Listener
 from lit_modules.tagger.network import SoundNetwork
 from lit_modules.tagger.transcription import Whisper
 from perceptlab.data.module import TaskData
 from perceptlab.media.audio import AUDIO_SUFFIXES
-from perceptlab.media.spectrograms import Mel
+from perceptlab.media.spectrograms import FLOOR, Mel
 from perceptlab.metrics.tagging import fit_thresholds
 from perceptlab.networks.averaging import average_into
 from perceptlab.networks.backbones import FeatureMaps, prepare, trained_layers, weights_name
@@ -164,12 +164,17 @@ class Tagger(Task):
             "bands": "a window of librosa's melspectrogram, transposed, as 10 log10(max(x, 1e-10))",
             "melspectrogram": mel.for_librosa(),
             "window_seconds": options["window"],
-            "logits": "of a clip: its windows' mean, moved towards their maximum by peak_weight",
+            "window_frames": bands.shape[1],
+            "floor_db": FLOOR,
+            "audible_db": AUDIBLE,
+            "logits": "of a clip: its audible windows' mean, moved to their maximum by peak_weight",
             "peak_weight": options["peak_weight"],
             "thresholds": dict(zip(self.labels, self.thresholds, strict=True)),
         }
         origins = [weights_name(options["backbone"], options["weights"])]
-        return Export({"model": graph}, about, self.labels, origins)
+        return Export(
+            {"model": graph}, about, self.labels, origins, Path(__file__).with_name("standalone.py")
+        )
 
     def start_from(self, state: dict[str, Any], source: Path) -> None:
         """Keep the other run's head only if it has the same labels."""

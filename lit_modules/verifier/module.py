@@ -203,7 +203,8 @@ class Verifier(Task):
         about = face_input(options["size"], options["margin"], options["framing"])
         about["embedding"] = "of length 1; a dot product from the threshold up means one person"
         origins = [weights_name(options["backbone"], options["weights"]), options["teacher"]]
-        return Export({"model": graph}, about | {"threshold": self.threshold}, origins=origins)
+        about["threshold"], program = self.threshold, Path(__file__).with_name("standalone.py")
+        return Export({"model": graph}, about, origins=origins, program=program)
 
     def probe(self, faces: Tensor) -> dict[str, Tensor]:
         """How far each change moves the embedding."""

@@ -57,6 +57,16 @@ class Vocabulary:
         text += "" if NO_DOT.search(text) else "."
         return re.sub(r"(^|[.\u0589] )\w", lambda start: start[0].title(), text)
 
+    def spelling(self) -> dict[str, list[str]]:
+        """What `decode` does with these words, for a program that knows nothing of scripts."""
+        return {
+            "punctuation": [*PUNCTUATION],
+            "never_last": [*COMMAS, "."],
+            "no_space_before": [word for word in self.words if NO_SPACE.search(f"a {word}")],
+            "no_space_after": [word for word in self.words if NO_SPACE.search(f"{word} a")],
+            "no_dot": [word for word in self.words if NO_DOT.search(word)],
+        }
+
 
 def tokens(text: str) -> list[str]:
     """A text's words, or characters where its script has no spaces, and its commas and full stops.
