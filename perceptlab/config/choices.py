@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import yaml
+from jsonargparse import get_loader
 from lightning.pytorch.loggers import Logger
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
@@ -61,7 +62,7 @@ def take_choices(config: Config, arguments: Sequence[str]) -> tuple[Config, list
 
 def _value(text: str, key: str) -> Any:
     try:
-        return plain_settings({key: yaml.safe_load(text)}, f"--{key}")[key]
+        return plain_settings({key: get_loader("yaml")(text)}, f"--{key}")[key]
     except yaml.YAMLError as error:
         raise UserError(f"Cannot read the value of --{key}: {error}") from error
 

@@ -1,6 +1,7 @@
 """The tasks' AdamW, and the optimisers and schedulers that users put in its place."""
 
 import inspect
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -54,20 +55,34 @@ def use_chosen_optimizers(model: LightningModule, settings: Settings) -> None:
         model.configure_optimizers = configure  # type: ignore[method-assign]
 
 
+def check_chosen_optimizers(settings: Settings) -> None:
+    """Build them on a stand-in, so that a mistake shows before a recipe's first stage trains."""
+    stand_in = AdamW([torch.zeros(2, 2, requires_grad=True)])
+    _chosen([stand_in], settings, steps=lambda: 100)
+
+
 def _configured(model: LightningModule, own: Any, settings: Settings) -> tuple[list, list]:
     optimizers, schedulers = optimizers_and_schedulers(own())
     if schedulers and not settings.lr_scheduler:
-        raise UserError(
-            "This model has a scheduler of its own, so --optimizer needs --lr_scheduler."
-        )
+        raise UserError("This model has its own scheduler, so --optimizer needs --lr_scheduler.")
+    optimizers, schedulers = _chosen(
+        optimizers, settings, lambda: model.trainer.estimated_stepping_batches
+    )
+    for config in () if model.automatic_optimization else schedulers:
+        config.pop("monitor", None)  # which Lightning would warn of
+    return optimizers, schedulers
+
+
+def _chosen(optimizers: list, settings: Settings, steps: Callable[[], float]) -> tuple[list, list]:
     try:
         if settings.optimizer:
             optimizers = [_replacement(each, settings.optimizer) for each in optimizers]
-        if choice := settings.lr_scheduler:
-            schedulers = [_scheduler(each, choice, model, settings) for each in optimizers]
+        choice = settings.lr_scheduler
+        return optimizers, [
+            _scheduler(each, choice, settings, steps) for each in optimizers if choice
+        ]
     except (TypeError, ValueError, RuntimeError) as error:
         raise UserError(f"--optimizer or --lr_scheduler cannot be built: {error}") from error
-    return optimizers, schedulers
 
 
 def _replacement(own: Optimizer, choice: Config) -> Optimizer:
@@ -86,7 +101,7 @@ def _replacement(own: Optimizer, choice: Config) -> Optimizer:
 
 
 def _scheduler(
-    optimizer: Optimizer, choice: Config, model: LightningModule, settings: Settings
+    optimizer: Optimizer, choice: Config, settings: Settings, steps: Callable[[], float]
 ) -> Config:
     """A scheduler as `configure_optimizers` returns one."""
     cls, given = import_class(choice["class_path"], LRScheduler), dict(choice["init_args"])
@@ -96,7 +111,7 @@ def _scheduler(
             raise ValueError("name the metric to watch with --lr_scheduler.monitor.")
         given.setdefault("mode", settings.mode if monitor == settings.monitor else "min")
     if "total_steps" in inspect.signature(cls).parameters and "epochs" not in given:
-        given.setdefault("total_steps", model.trainer.estimated_stepping_batches)
+        given.setdefault("total_steps", steps())
     if (
         (interval and plateau)
         or interval not in (None, "step", "epoch")
@@ -106,8 +121,7 @@ def _scheduler(
     scheduler: Any = cls(optimizer, **typed_arguments(cls, given, ["optimizer"]))
     if plateau:  # `Schedules` steps it at each validation, where Lightning would at each epoch
         scheduler.monitor = monitor
-        watched = {"monitor": monitor} if model.automatic_optimization else {}
-        return {"scheduler": scheduler, "frequency": NEVER, **watched}
+        return {"scheduler": scheduler, "frequency": NEVER, "monitor": monitor}
     usual = "step" if issubclass(cls, OneCycleLR | CyclicLR) else "epoch"
     return {"scheduler": scheduler, "interval": interval or usual}
 

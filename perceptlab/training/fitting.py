@@ -116,12 +116,12 @@ def _train(
                 f"or start a new run with --init_from {folder.last}."
             )
         record.fingerprints = fingerprints
+        refuse_what_cannot_work(trainer, settings, run.data)
         stages = {} if last else _train_stages(run)
         seed_everything(settings.seed_everything, verbose=False)
         model = saved_model(settings, last) if last else _first_model(run, stages)
         trained_on = {sample.content for sample in run.data.splits["train"].samples}
         record.trained_on = " ".join(sorted(trained_on.union((record.trained_on or "").split())))
-        refuse_what_cannot_work(trainer, model)
         use_chosen_optimizers(model, settings)
         if settings.compile:
             compile_for_training(model, trainer.strategy.root_device)
@@ -131,7 +131,7 @@ def _train(
                 say(f"Resuming at step {step}")
             try:
                 trainer.fit(model, run.data, ckpt_path=last.path if last else None)
-            except (MisconfigurationException, ValueError) as error:
+            except (MisconfigurationException, ModuleNotFoundError, ValueError) as error:
                 if isinstance(error, ValueError) and "val_check_interval" not in str(error):
                     raise
                 raise UserError(str(error)) from error

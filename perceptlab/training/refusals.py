@@ -1,6 +1,8 @@
 """The Trainer options and callbacks that a run cannot honour, each with the reason."""
 
-from lightning import LightningModule, Trainer
+import math
+
+from lightning import Trainer
 from lightning.pytorch.callbacks import (
     BatchSizeFinder,
     GradientAccumulationScheduler,
@@ -10,15 +12,25 @@ from lightning.pytorch.callbacks import (
     WeightAveraging,
 )
 
+from perceptlab.config.classes import import_class
+from perceptlab.config.settings import Settings
+from perceptlab.data.module import TaskData
 from perceptlab.errors import UserError
+from perceptlab.runs.adversarial import AdversarialTask
+from perceptlab.runs.optimizers import check_chosen_optimizers
+from perceptlab.runs.task import Task
 
 
-def refuse_what_cannot_work(trainer: Trainer, model: LightningModule) -> None:
+def refuse_what_cannot_work(trainer: Trainer, settings: Settings, data: TaskData) -> None:
     """Stop before training at an option that would fail later, or would be ignored."""
-    gan = not model.automatic_optimization
+    check_chosen_optimizers(settings)
+    gan = issubclass(import_class(settings.model.class_path, Task), AdversarialTask)
     reasons = {
         "--trainer.precision must be 32, bf16-mixed or 16-mixed: weights are kept in float32": (
             trainer.precision not in ("32-true", "bf16-mixed", "16-mixed")
+        ),
+        "GANs overflow in fp16: use --trainer.precision bf16-mixed or 32": (
+            gan and trainer.precision == "16-mixed"
         ),
         "--trainer.log_every_n_steps must be at least 1": trainer.log_every_n_steps < 1,
         "--trainer.accumulate_grad_batches must be at least 1": trainer.accumulate_grad_batches < 1,
@@ -29,6 +41,13 @@ def refuse_what_cannot_work(trainer: Trainer, model: LightningModule) -> None:
             trainer.limit_predict_batches != 1
         ),
     }
+    for split in ("val", "test"):
+        share = getattr(trainer, f"limit_{split}_batches")
+        batches = math.ceil(len(data.splits[split]) / data.eval_batch_size / trainer.world_size)
+        if 0 < share * batches < 1:
+            raise UserError(
+                f"--trainer.limit_{split}_batches leaves none of the {batches} batches."
+            )
     for callback in trainer.callbacks:
         name = type(callback).__name__
         reasons |= {

@@ -88,6 +88,8 @@ def build_trainer(
         raise UserError(
             "--trainer.strategy must be auto or ddp: each process runs the whole command."
         )
+    if 0 < trainer.overfit_batches < 1:  # that share of the validation batches may be none
+        trainer.limit_val_batches = 1
     take_over_signals(trainer)
     return trainer
 

@@ -222,8 +222,9 @@ def test_what_reaches_out_of_a_run_is_trusted_when_typed_but_not_when_stored(opt
     run("train", "--resume", "run", "--trust", "--trainer.max_steps=2")
 
 
-def test_overfitting_repeats_its_batches(monkeypatch):
-    train("run", "--trainer.overfit_batches=2", "--trainer.max_epochs=3", *STEPS)
+@pytest.mark.parametrize("batches", [2, 0.25])
+def test_overfitting_repeats_its_batches(batches):
+    train("run", f"--trainer.overfit_batches={batches}", "--trainer.max_epochs=3", *STEPS)
     ids = torch.load("steps0.pt")["ids"]
     assert ids == ids[:2] * 3
 
@@ -248,6 +249,7 @@ def test_reloading_the_loaders_and_checking_first_change_no_weight(finished_run,
             "--trainer.val_check_interval=99 --trainer.check_val_every_n_epoch=1",
             "val_check_interval",
         ),
+        ("--trainer.limit_test_batches=0.1", "none of the 3 batches"),
         ("--trainer.callbacks+=LearningRateFinder", "Tuner"),
         ("--trainer.callbacks+=WeightAveraging", "best.ckpt"),
         ("--trainer.callbacks+=ModelCheckpoint --trainer.callbacks.filename=best", "run's own"),
@@ -262,6 +264,11 @@ def test_reloading_the_loaders_and_checking_first_change_no_weight(finished_run,
 )
 def test_what_cannot_work_is_refused_before_training(options, reason, refused):
     assert reason in refused("train", *SHORT, *QUIET, *options.split(), "--out", "run")
+    assert not Path("run").exists()
+
+
+def test_a_mistake_is_refused_before_the_first_stage(refused):
+    assert "step_size" in refused("train", "makeup/demo", "--lr_scheduler=StepLR", "--out", "run")
     assert not Path("run").exists()
 
 
