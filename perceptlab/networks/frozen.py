@@ -11,23 +11,25 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class Frozen(Generic[Network]):
-    """Holds a network in evaluation mode, on the device and in the layout of its input.
+    """Holds a network in evaluation mode, on the device of its input.
 
     It is no `nn.Module`, so its owner's `train()`, optimisers, DDP and checkpoints never see it.
     Gradients still flow through it to its input.
+
+    On one device its weights never move, since a CUDA graph keeps reading the memory that it was
+    recorded with. They are channels-last, which suits input in either layout.
     """
 
     def __init__(self, network: Network) -> None:
         self.network = network.eval().requires_grad_(False)
-        self._placed: tuple[torch.device, torch.memory_format] | None = None
+        nn.utils.convert_conv2d_weight_memory_format(network, torch.channels_last)
+        self._device: torch.device | None = None
 
     def __call__(self, x: Tensor) -> Any:
-        channels_last = x.ndim == 4 and x.stride(1) == 1
-        place = x.device, torch.channels_last if channels_last else torch.contiguous_format
-        if place != self._placed and not torch.compiler.is_exporting():
+        if x.device != self._device and not torch.compiler.is_exporting():
             with torch.inference_mode(False):  # or the moved weights could not be trained through
-                self.network.to(place[0], memory_format=place[1])  # type: ignore[call-overload]
-            self._placed = place
+                self.network.to(x.device)
+            self._device = x.device
         return self.network(x)
 
 
