@@ -15,12 +15,17 @@ EAGER_STEPS = 3  # before recording, so that optimiser states exist and cuDNN ha
 
 
 class GraphedStep:
-    """Runs a step with its fused optimisers a few times, records it, and then replays it."""
+    """Runs a step with its fused optimisers a few times, records it, and then replays it.
+
+    A replay sees new values in the batch, the weights and the learning rates, and nothing else
+    that has changed. A batch of another shape, such as an epoch's last, runs eagerly.
+    """
 
     def __init__(self, step: Step, optimizers: Sequence[Optimizer]) -> None:
         self._step = step
         self._groups = [group for optimizer in optimizers for group in optimizer.param_groups]
-        self._rates = [torch.zeros((), device="cuda") for _ in self._groups]
+        device = self._groups[0]["params"][0].device
+        self._rates = [torch.zeros((), device=device) for _ in self._groups]
         self._stream = torch.cuda.Stream()
         self._graph = torch.cuda.CUDAGraph()
         self._calls = 0
@@ -28,9 +33,11 @@ class GraphedStep:
     def __call__(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         self._calls += 1
         if self._calls <= EAGER_STEPS:
-            return self._warm_up(batch)
+            return self._run_eagerly(batch)
         if self._calls == EAGER_STEPS + 1:
             self._record(batch)
+        if any(value.shape != self._batch[key].shape for key, value in batch.items()):
+            return self._run_eagerly(batch)
         for key, value in batch.items():
             self._batch[key].copy_(value)
         for rate, group in zip(self._rates, self._groups, strict=True):
@@ -38,7 +45,7 @@ class GraphedStep:
         self._graph.replay()
         return self._losses
 
-    def _warm_up(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def _run_eagerly(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             losses = {name: loss.detach() for name, loss in self._step(batch).items()}
