@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+
+from perceptlab.errors import UserError
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -51,7 +54,7 @@ class Speed:
         return "bf16-mixed" if self.fast and has_fast_bf16(device) else "32-true"
 
     def uses_graphs(self, device: torch.device, processes: int) -> bool:
-        """Whether to replay training steps as CUDA graphs, which we have not run under DDP."""
+        """Whether training steps can be replayed as CUDA graphs. None has run under DDP."""
         return self.fast and device.type == "cuda" and processes == 1
 
     def autocast(self, device: torch.device) -> torch.autocast:
@@ -73,4 +76,36 @@ def float32(device: torch.device) -> Iterator[None]:
 
 def best_device() -> torch.device:
     """The GPU if there is one."""
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    require_kernels(device)
+    return device
+
+
+def require_kernels(device: torch.device) -> None:
+    """Stop if PyTorch was not built for this NVIDIA GPU. Its first kernel would fail obscurely."""
+    if device.type != "cuda" or torch.version.hip:  # ROCm's GPUs also go by "cuda"
+        return
+    built, capability = torch.cuda.get_arch_list(), torch.cuda.get_device_capability(device)
+    if not built or any(_runs_on(architecture, capability) for architecture in built):
+        return
+    build = "its CUDA 12.6 build (cu126)" if capability < (7, 5) else "a build for a later CUDA"
+    raise UserError(
+        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(device)}, "
+        f"of compute capability {capability[0]}.{capability[1]}, only for {', '.join(built)}. "
+        f"Install {build}, or hide this GPU with CUDA_VISIBLE_DEVICES."
+    )
+
+
+def _runs_on(architecture: str, capability: tuple[int, int]) -> bool:
+    """Binaries (`sm_80`) run on later GPUs of their major version, and PTX (`compute_80`) on all.
+
+    The suffix `a` ties either to that very version, and `f` to its major version.
+    """
+    if not (parts := re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", architecture)):
+        return True  # a kind that we cannot judge is no reason to stop
+    kind, major, minor, suffix = parts.groups()
+    target = int(major), int(minor)
+    if suffix == "a":
+        return capability == target
+    portable = kind == "compute" and not suffix
+    return capability >= target and (portable or capability[0] == target[0])
