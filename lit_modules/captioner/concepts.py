@@ -41,7 +41,10 @@ class Concepts(nn.Module):
 
     @torch.no_grad()
     def fit(self, features: Tensor, truth: Tensor, ridge: float) -> Tensor:
-        """Fit to all training images, and return what leaving each out adds to its concepts."""
+        """Fit to all training images, and return what leaving each out adds to its concepts.
+
+        The matrices are factorised on the CPU, since Apple's GPUs have no float64.
+        """
         device, count = self.mean.device, len(features)
         chunks = features.split(CHUNK)
         self.mean.copy_(torch.stack([x.sum(0, dtype=torch.float32) for x in chunks]).sum(0) / count)
@@ -51,14 +54,14 @@ class Concepts(nn.Module):
             covariance.addmm_(rows.T, rows, alpha=1 / count / len(self.mean))
         sizes = torch.tensor(self.channels, device=device)
         scale = ((covariance.diagonal() + 1e-6) * sizes.repeat_interleave(sizes)).rsqrt()
-        variances, axes = torch.linalg.eigh(covariance * scale * scale[:, None])
+        variances, axes = torch.linalg.eigh((covariance * scale * scale[:, None]).cpu())
         kept = slice(-self.axes.shape[1], None)
         spread = variances[-self.attended :].mean().clamp(min=1e-6).sqrt()
-        self.axes.copy_(scale[:, None] * axes[:, kept].flip(1) / spread)
+        self.axes.copy_(scale[:, None].cpu() * axes[:, kept].flip(1) / spread)
 
         x = torch.cat([self._components(chunk.to(device)).flatten(1) for chunk in chunks])
-        y = SCALE * (truth - truth.mean(0)).to(device)
-        gram = (x.T @ x).double()
+        gram, x = (x.T @ x).cpu().double(), x.cpu()
+        y = SCALE * (truth - truth.mean(0)).cpu()
         gram.diagonal().add_(ridge * gram.trace() / count + 1e-6)
         solved = torch.cholesky_solve(x.T.double(), torch.linalg.cholesky(gram)).float()
         self.weight.copy_(solved @ y)
