@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMOS := $(filter-out stylegan/demo,$(patsubst configs/%.yaml,%,$(wildcard configs/*/demo.yaml)))
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-gpu lint bench
 
 demo: .venv/installed
 	@set -e; runs=checkpoints/demo-$$(date +%Y%m%d-%H%M%S); for recipe in $(DEMOS); do \
@@ -15,6 +15,9 @@ demo: .venv/installed
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
+
+test-gpu: .venv/installed
+	FULL_SIZE_ON=$${FULL_SIZE_ON:-gpu} $(BIN)/python -m pytest -v --durations 10 tests/devices
 
 lint: .venv/installed
 	$(BIN)/ruff check .

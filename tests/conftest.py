@@ -8,15 +8,31 @@ from hypothesis import settings
 from perceptlab import downloads
 from perceptlab.cli import main
 from perceptlab.errors import UserError
+from perceptlab.speed import best_device
 from tests.helpers import OFFLINE, run, train
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """Only `make test-gpu` sees GPUs. The other tests expect a CPU's exact results."""
+    on = os.environ.get("FULL_SIZE_ON")
+    if on not in (None, "cpu", "gpu"):
+        raise pytest.UsageError(f"FULL_SIZE_ON must be gpu or cpu, not {on!r}.")
+    if on != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return
+    try:
+        if best_device().type == "cpu":
+            raise UserError("PyTorch finds no GPU here. `make test` runs these tests on the CPU.")
+    except UserError as error:
+        raise pytest.UsageError(error) from None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
-    """Keep the tests away from the user's cache, weights, GPUs and W&B account."""
+    """Keep the tests away from the user's cache, weights and W&B account."""
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(("WANDB_", "SLURM_"))]:
         del os.environ[name]
@@ -27,7 +43,6 @@ def _own_home(tmp_path_factory):
         WANDB_CONFIG_DIR=str(home / "wandb"),
         WANDB_BASE_URL="http://127.0.0.1:9",
         WANDB_ERROR_REPORTING="false",
-        CUDA_VISIBLE_DEVICES="",
         COLUMNS="120",
     )
 

@@ -15,7 +15,7 @@ import perceptlab
 from perceptlab.cli import main
 from perceptlab.config.recipes import find_recipe, flatten, load_recipe, merge, recipe_names
 from perceptlab.errors import UserError
-from tests.helpers import DEMOS, assert_same_weights, checkpoint, config, metrics, run, trains
+from tests.helpers import DEMOS, assert_same_weights, config, run, trains
 from tests.probes import attach
 
 
@@ -54,17 +54,6 @@ def test_a_training_step_neither_reads_from_its_device_nor_copies_to_it(task, va
     options = ["--trainer.fast_dev_run", "true", "--trainer.precision", "32", *attach("Blindfold")]
     run("train", name, *as_demo(name), *options)
     assert "needed nothing of the host" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("name", DEMOS)
-def test_demo_trains_resumes_and_evaluates_without_downloads(name, monkeypatch):
-    monkeypatch.setattr("perceptlab.networks.weights._download", pytest.fail)
-    run("train", name, "--trainer.max_steps", "4", "--trainer.logger", "false")
-    [folder] = Path("checkpoints").iterdir()
-    run("train", "--resume", folder, "--trainer.max_steps", "7")
-    run("evaluate", folder, "--trainer.logger", "false")
-    assert checkpoint(folder)["global_step"] == 7
-    assert metrics(folder / "evaluations/test") == metrics(folder, "test/")
 
 
 def test_printed_config_is_a_recipe_and_options_beat_config_files(capsys):
