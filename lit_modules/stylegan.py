@@ -58,7 +58,8 @@ class StyleGAN(Task):
         seeds, donors = batch["data"].T.tolist()
         rows = []
         for trial in map(self.mixer.trial, self.mixer.generator.latents(seeds), donors):
-            rows.append({"pictures": trial.pictures, **trial.measured.distances})
+            distances = {name: each.float() for name, each in trial.measured.distances.items()}
+            rows.append({"pictures": trial.pictures, **distances})
             if trial.measured.embeddings is not None:
                 rows[-1]["embeddings"] = trial.measured.embeddings
         stacked = {key: torch.stack([row[key] for row in rows]).to(self.device) for key in rows[0]}

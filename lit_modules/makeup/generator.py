@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lit_modules.makeup.face_parts import EYES, FACE, LIPS, SKIN, region
+from perceptlab.networks.pooling import AveragePool
 from perceptlab.networks.unet import UNet
 
 
@@ -17,6 +18,7 @@ class Remover(nn.Module):
     def __init__(self, size: int, width: int, depth: int, residual: bool) -> None:
         super().__init__()
         self.unet, self.residual = UNet(width, depth, dropout=0, per_image=False), residual
+        self.coarse = AveragePool(8)
         for name, ellipses in {
             "face": FACE + EYES + LIPS,
             "painted": EYES + LIPS,
@@ -36,7 +38,7 @@ class Remover(nn.Module):
         drawn = grey + F.conv2d(drawn - grey, box, padding=2, groups=3)  # or its colour speckles
         # Away from eyes and lips only a faint, smooth tint is allowed. That is enough for blush,
         # and keeps the generator from painting blemishes, which critics take for bare skin.
-        tint = F.interpolate(F.adaptive_avg_pool2d(drawn, 8), faces.shape[-1], mode="bilinear") / 4
+        tint = F.interpolate(self.coarse(drawn), faces.shape[-1], mode="bilinear") / 4
         return (faces + self.painted * drawn + (self.face - self.painted) * tint).clamp(-1, 1)
 
     def pair_gaps(self, outputs: Tensor, faces: Tensor, bare: Tensor) -> Tensor:

@@ -48,6 +48,7 @@ class Pix2Pix(AdversarialTask):
     from_data = ("size",)
     suffixes = IMAGE_SUFFIXES
     compilable = ("generator", "discriminator")
+    graphed = True
 
     def __init__(
         self,

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from torch import Tensor, nn
 
+from perceptlab.networks.pooling import AveragePool
+
 BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))  # channels and convolutions
 
 
@@ -48,6 +50,6 @@ def _layers() -> Iterator[tuple[str, nn.Module]]:
             yield f"conv{block}_{number}", nn.Conv2d(inputs, channels, 3, padding=1)
             inputs = channels
         yield f"pool{block}", nn.MaxPool2d(2)
-    yield "flatten", nn.Sequential(nn.AdaptiveAvgPool2d(7), nn.Flatten())
+    yield "flatten", nn.Sequential(AveragePool(7), nn.Flatten())
     yield "fc6", nn.Linear(512 * 7 * 7, 4096)
     yield "fc7", nn.Linear(4096, 4096)

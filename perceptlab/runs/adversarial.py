@@ -15,7 +15,13 @@ from perceptlab.runs.task import Task
 
 
 class AdversarialTask(Task, ABC):
-    """A task that steps its own optimisers, in `update`. One batch counts as one step."""
+    """A task that steps its own optimisers, in `update`. One batch counts as one step.
+
+    Attributes:
+        graphed: Whether one GPU replays `update` as a CUDA graph. `--compile true` sets it too.
+    """
+
+    graphed = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -26,7 +32,7 @@ class AdversarialTask(Task, ABC):
     def update(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Train on one batch with `descend` and `trainer.optimizers`; return the losses to log.
 
-        On one GPU this is recorded once and replayed, so it must do the same tensor operations
+        If `graphed`, this is recorded once and replayed, so it must do the same tensor operations
         every time and never read a tensor's value.
         """
 
@@ -46,7 +52,7 @@ class AdversarialTask(Task, ABC):
             raise UserError("GANs overflow in fp16: use --trainer.precision bf16-mixed or 32.")
 
     def on_train_start(self) -> None:
-        if self.speed.uses_graphs(self.device, self.trainer.world_size):
+        if self.graphed and self.speed.uses_graphs(self.device, self.trainer.world_size):
             self._update = GraphedStep(self.update, self.trainer.optimizers)
 
     def on_train_end(self) -> None:

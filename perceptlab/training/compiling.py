@@ -7,12 +7,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from perceptlab.runs.adversarial import AdversarialTask
 from perceptlab.runs.task import Task
 
 
 def compile_for_training(model: Task, device: torch.device) -> None:
     """Compile the networks that the task names. Evaluation, whose shapes vary, stays eager."""
-    # A GAN's whole step is a CUDA graph already.
+    if isinstance(model, AdversarialTask):
+        model.graphed = True  # its whole step, so its networks need no graphs of their own
     graphs = device.type == "cuda" and model.automatic_optimization
     for name, network in model.named_children():
         if name in model.compilable:

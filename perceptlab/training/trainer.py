@@ -17,7 +17,7 @@ from perceptlab.config.settings import Component, Settings
 from perceptlab.errors import UserError
 from perceptlab.runs.internals import take_over_signals
 from perceptlab.runs.loading import build
-from perceptlab.speed import Speed, best_device
+from perceptlab.speed import Speed, best_device, require_kernels
 from perceptlab.training.cluster import launched_shape
 from perceptlab.training.progress import Progress
 
@@ -55,6 +55,7 @@ def build_trainer(
             cluster.validate_settings(trainer.num_devices, trainer.num_nodes)
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise UserError(f"The --trainer options do not work here. {error}") from error
+    require_kernels(trainer.strategy.root_device)
     launched, cores = launched_shape(), os.cpu_count() or 1
     on_cpu = trainer.strategy.root_device.type == "cpu"
     if on_cpu and not launched and trainer.num_devices > max(cores, TRIAL_PROCESSES):
