@@ -18,7 +18,13 @@ from perceptlab.runs.task import Task
 
 
 class AdversarialTask(Task, ABC):
-    """A task that steps its own optimisers, in `update`. One `update` counts as one step."""
+    """A task that steps its own optimisers, in `update`. One `update` counts as one step.
+
+    Attributes:
+        graphed: Whether one GPU replays `update` as a CUDA graph. `--compile true` sets it too.
+    """
+
+    graphed = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,7 +37,7 @@ class AdversarialTask(Task, ABC):
     def update(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Train on one batch with `descend` and `trainer.optimizers`; return the losses to log.
 
-        On one GPU this is recorded once and replayed, so it must do the same tensor operations
+        If `graphed`, this is recorded once and replayed, so it must do the same tensor operations
         every time and never read a tensor's value.
         """
 
@@ -72,13 +78,18 @@ class AdversarialTask(Task, ABC):
 
     def on_train_start(self) -> None:
         trainer = self.trainer
-        options = (
-            trainer.accumulate_grad_batches > 1,
-            trainer.gradient_clip_val,
-            trainer._detect_anomaly,
+        unrecorded = (  # options that a graph cannot replay
+            trainer.accumulate_grad_batches > 1
+            or trainer.gradient_clip_val
+            or trainer.lr_scheduler_configs
+            or torch.is_anomaly_enabled()
+            or any(type(optimizer) is not AdamW for optimizer in trainer.optimizers)
         )
-        replayable = not any(options) and all(type(each) is AdamW for each in trainer.optimizers)
-        if replayable and self.speed.uses_graphs(self.device, trainer.world_size):
+        if (
+            self.graphed
+            and self.speed.uses_graphs(self.device, trainer.world_size)
+            and not unrecorded
+        ):
             self._update = GraphedStep(self.update, self.trainer.optimizers)
 
     def on_train_end(self) -> None:
