@@ -1,8 +1,8 @@
-import functools
 import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from perceptlab import downloads
@@ -100,10 +100,13 @@ def finished_run(tmp_path_factory, facades):
 def demo_run(tmp_path_factory):
     """Gives a task's finished demo, which is trained once. Copy it before changing it."""
 
-    @functools.cache
+    home = tmp_path_factory.getbasetemp()
+    home = home.parent if "PYTEST_XDIST_WORKER" in os.environ else home  # which all workers share
+
     def trained(task):
-        folder = tmp_path_factory.mktemp("demo") / task
-        run("train", f"{task}/demo", "--out", folder, *OFFLINE)
+        with FileLock(home / f"{task}.lock"):
+            if not (folder := home / "demos" / task).exists():
+                run("train", f"{task}/demo", "--out", folder, *OFFLINE)
         return folder
 
     return trained

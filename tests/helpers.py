@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import torch
@@ -82,12 +81,6 @@ def ended(process, status=0):
     assert process.returncode == status, output
     assert "Traceback" not in output, output
     return output
-
-
-def wait_for_step(process, folder, step):
-    while not any(row["step"] >= step for row in history(folder)):
-        assert process.poll() is None, process.stdout.read()
-        time.sleep(0.005)
 
 
 def history(folder):

@@ -127,13 +127,13 @@ def typed_arguments(cls: type, plain: Config, filled: Collection[str] = ()) -> C
     Args:
         filled: The arguments that the caller gives to `cls` itself.
     """
+    if not (plain or filled):
+        return {}
     parser = LightningArgumentParser(exit_on_error=False)
     if cls is Trainer:
         _add_trainer_arguments(parser, "it")
     else:
         _add_arguments(parser, cls, "it", skip=[*getattr(cls, "from_data", ()), *filled])
-    if not (plain or filled):
-        return {}
     try:
         typed = parser.instantiate(parser.parse_object({"it": copy.deepcopy(plain)}))["it"]
     except (argparse.ArgumentError, MisconfigurationException, ValueError) as error:

@@ -27,10 +27,19 @@ def with_interval(key: str, value: float, resampled: ArrayLike) -> dict[str, flo
 
 def resampled_weights(groups: ArrayLike) -> Iterator[np.ndarray]:
     """How often each item is drawn in seeded resamples of whole groups, such as people."""
+    for block in _resampled_blocks(groups):
+        yield from block
+
+
+def _resampled_blocks(groups: ArrayLike) -> Iterator[np.ndarray]:
+    """The same as [resamples, items], with as many resamples at once as stay small."""
     names, group = np.unique(groups, return_inverse=True)
     rng, count = np.random.default_rng(0), len(names)
-    for _ in range(RESAMPLES):
-        yield np.bincount(rng.integers(count, size=count), minlength=count)[group]
+    at_once = max(1, 2**16 // len(group))
+    for done in range(0, RESAMPLES, at_once):
+        draws = rng.integers(count, size=(min(at_once, RESAMPLES - done), count))
+        places = draws + count * np.arange(len(draws))[:, None]
+        yield np.bincount(places.ravel(), minlength=draws.size).reshape(draws.shape)[:, group]
 
 
 def mean_with_interval(
@@ -39,12 +48,14 @@ def mean_with_interval(
     """A weighted mean with its interval. Without `groups`, the values are independent."""
     array = np.asarray(values, np.float64)
 
-    def mean(draw: np.ndarray) -> float:
-        counts = draw * np.asarray(weights)
-        return (array * counts).sum() / counts.sum() if counts.any() else np.nan
+    def means(draws: np.ndarray) -> np.ndarray:
+        counts = draws * np.asarray(weights)
+        with np.errstate(invalid="ignore"):  # a resample may hold no weight
+            return (array * counts).sum(-1) / counts.sum(-1)
 
-    draws = resampled_weights(np.arange(len(array)) if groups is None else groups)
-    return with_interval(key, mean(np.ones(len(array))), list(map(mean, draws)))
+    blocks = _resampled_blocks(np.arange(len(array)) if groups is None else groups)
+    resampled = np.concatenate(list(map(means, blocks)))
+    return with_interval(key, float(means(np.ones(len(array)))), resampled)
 
 
 def effect_size(key: str, values: ArrayLike, baseline: ArrayLike) -> dict[str, float]:

@@ -181,5 +181,5 @@ def _source(file: Path, name: Path) -> str:
     """Unlike its modification time, a file's change time cannot be copied or set back."""
     with suppress(OSError):
         stat = file.stat()
-        return short_hash(name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        return short_hash(str(name), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     return ""

@@ -30,7 +30,7 @@ def predict(
     if resumable and not has_own_predict:
         state, precision = _checksums(model.state_dict()), model.speed.precision(device)
         key = short_hash(type(model), dict(model.hparams), state, precision)
-    path = out / f".predict-{short_hash(*(path.resolve() for path in paths))}"
+    path = out / f".predict-{short_hash(*(str(path.resolve()) for path in paths))}"
     earlier, staging = read_journal(path, key), path.with_suffix(".new")
     ours = {result.resolve() for entry in earlier.values() for result in entry.ours(out)}
     files = name_files(paths, model.suffixes, out, ours)

@@ -3,12 +3,14 @@
 import platform
 import subprocess
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import perceptlab
 
 
+@cache
 def versions() -> dict[str, str]:
     """The versions that results depend on."""
     found = {"python": platform.python_version()}
@@ -18,6 +20,7 @@ def versions() -> dict[str, str]:
     return found
 
 
+@cache
 def git_commit() -> str | None:
     """The checkout's commit, ending in `-dirty` if it has changes. None outside a checkout."""
     checkout = Path(perceptlab.__file__).parent.parent

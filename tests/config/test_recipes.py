@@ -1,6 +1,7 @@
 """Every recipe, found by listing them."""
 
 import functools
+import itertools
 import os
 import tempfile
 from pathlib import Path
@@ -13,8 +14,18 @@ from hypothesis import strategies as st
 
 import perceptlab
 from perceptlab.cli import main
-from perceptlab.config.recipes import find_recipe, flatten, load_recipe, merge, recipe_names
+from perceptlab.config.parsing import parse_settings
+from perceptlab.config.recipes import (
+    find_recipe,
+    flatten,
+    load_recipe,
+    merge,
+    read_yaml,
+    recipe_names,
+)
 from perceptlab.errors import UserError
+from perceptlab.runs.loading import build_data
+from perceptlab.training.sources import recipe_config
 from tests.helpers import DEMOS, assert_same_weights, config, run, trains
 from tests.probes import attach
 
@@ -36,7 +47,18 @@ def as_demo(name):
     return "--config", "overlay.yaml"
 
 
-@pytest.mark.parametrize("name", recipe_names())
+def only_changes_the_data(name):
+    """Whether it is its task's default recipe on another data set."""
+    own = read_yaml(find_recipe(name))
+    return own.get("base") == name.split("/")[0] and own.keys() <= {"base", "data", "trainer"}
+
+
+@pytest.mark.parametrize("name", [*filter(only_changes_the_data, recipe_names())])
+def test_a_recipe_for_other_data_builds_its_data_module(name):
+    assert not build_data(parse_settings(recipe_config(name, trust=False), [])).generated
+
+
+@pytest.mark.parametrize("name", [*itertools.filterfalse(only_changes_the_data, recipe_names())])
 def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PERCEPTLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
@@ -47,7 +69,7 @@ def test_fast_dev_run_works_and_leaves_nothing(name, tmp_path, monkeypatch, caps
     assert not (tmp_path / "checkpoints").exists()
 
 
-@pytest.mark.parametrize("variant", ["", "/original"])
+@pytest.mark.parametrize("variant", ["/quick", "/original"])
 @pytest.mark.parametrize("task", [name.removesuffix("/demo") for name in DEMOS])
 def test_a_training_step_neither_reads_from_its_device_nor_copies_to_it(task, variant, capsys):
     name = task + variant if task + variant in recipe_names() else f"{task}/demo"

@@ -21,24 +21,21 @@ from perceptlab.media.faces import FaceFinder
 from perceptlab.training.checkpointing import RunCheckpoint
 from tests.helpers import (
     OFFLINE,
-    REPO,
     assert_same_weights,
     checkpoint,
     config,
     curve,
-    ended,
     metrics,
     run,
-    started,
 )
+from tests.processes import Ranks
 
 DEMO = ["makeup/demo", *OFFLINE]
 
 
 @pytest.fixture(scope="module")
-def demo_run(tmp_path_factory):
-    run("train", *DEMO, "--out", out := tmp_path_factory.mktemp("makeup"))
-    return out
+def demo_run(demo_run):
+    return demo_run("makeup")
 
 
 def given_critics(folder):
@@ -124,8 +121,8 @@ def test_a_run_resumes_at_the_stage_where_it_stopped(demo_run, monkeypatch):
 
 def test_stages_on_two_processes():
     options = ["--trainer.devices", "2", "--trainer.max_steps", "2", "--model.critic_steps", "2"]
-    with started(REPO / "train.py", *DEMO, *options) as process:
-        ended(process)
+    with Ranks("train", *DEMO, *options, "--probe=null", count=2) as ranks:
+        ranks.output(0, 0)
     [folder] = Path("checkpoints").iterdir()
     assert checkpoint(folder / "critics")["global_step"] == 24
     assert metrics(folder)["test/n"] == 14

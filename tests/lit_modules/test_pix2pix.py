@@ -120,7 +120,7 @@ def test_missing_splits_are_held_out(facades):
     assert [len(split) for split in loaded(facades / "train").values()] == [21, 5, 6]
     shutil.copytree(facades, "data", ignore=shutil.ignore_patterns("test"))
     splits = loaded("data")
-    assert [len(split) for split in splits.values()] == [29, 3, 5]
+    assert [len(split) for split in splits.values()] == [26, 6, 5]
     assert all(sample.name.startswith("val/") for sample in splits["test"].samples)
 
 

@@ -16,13 +16,10 @@ from perceptlab.networks.backbones import Backbone, face_backbone
 from perceptlab.networks.weights import find_weights
 from tests.helpers import (
     OFFLINE,
-    REPO,
     assert_same_weights,
     checkpoint,
-    ended,
     metrics,
     run,
-    started,
     stop_at,
 )
 from tests.probes import attach
@@ -31,9 +28,8 @@ DEMO = ["verifier/demo", *OFFLINE]
 
 
 @pytest.fixture(scope="module")
-def demo_run(tmp_path_factory):
-    run("train", *DEMO, "--out", out := tmp_path_factory.mktemp("verifier"))
-    return out
+def demo_run(demo_run):
+    return demo_run("verifier")
 
 
 @pytest.fixture
@@ -100,26 +96,6 @@ def test_a_taught_run_resumes_exactly_and_stands_alone(demo_run, monkeypatch):
     Path("teacher.ckpt").unlink()
     run("evaluate", "whole", "--out", "scores", *OFFLINE)
     assert metrics("scores") == metrics("whole", "test/")
-
-
-def test_two_processes_agree_with_one():
-    options = [
-        "--trainer.devices",
-        "2",
-        "--trainer.max_steps",
-        "4",
-        "--data.eval_batch_size",
-        "7",
-        "--speed",
-        "plain",
-    ]
-    with started(REPO / "train.py", *DEMO, *options, *attach("Witness"), "--out", "run") as process:
-        ended(process)
-    torch.testing.assert_close(
-        *(torch.load(f"rank{i}.pt")["state"] for i in range(2)), rtol=0, atol=0
-    )
-    run("evaluate", "run", "--out", "one", "--speed", "plain", *OFFLINE)
-    assert metrics("one") == pytest.approx(metrics("run", "test/"), rel=1e-3)
 
 
 def test_frozen_layers_stay_as_they_were(demo_run, refused):

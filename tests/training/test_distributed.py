@@ -60,10 +60,8 @@ def test_metrics_equal_those_of_one_process_on_an_odd_set(two_process_run):
 
 def test_sigterm_to_one_rank_then_resuming_under_torchrun(two_process_run):
     signalled = {"SIGNAL_STEP": "6", "SIGNAL": str(signal.SIGTERM.value), "RANK_TO_SIGNAL": "1"}
-    with started(
-        *TRAIN, "--trainer.devices", "2", "--out", "run", **signalled, **ONE_THREAD
-    ) as process:
-        ended(process, status=143)
+    with Ranks("train", *TRAIN[1:], "--out", "run", count=2, **signalled) as ranks:
+        ranks.output(143, 0)
     assert checkpoint("run")["global_step"] == 8
     torchrun = [
         "-m",
@@ -115,11 +113,11 @@ def test_two_slurm_nodes(two_process_run):
         **{"MASTER_PORT": str(unused_port()), **ONE_THREAD},
     }
     with (
-        started(*TRAIN, SLURM_PROCID="0", SLURM_NODEID="0", **job) as first,
-        started(*TRAIN, SLURM_PROCID="1", SLURM_NODEID="1", **job) as second,
+        Ranks("train", *TRAIN[1:], SLURM_PROCID="0", SLURM_NODEID="0", **job) as first,
+        Ranks("train", *TRAIN[1:], SLURM_PROCID="1", SLURM_NODEID="1", **job) as second,
     ):
-        assert "2 x cpu" in ended(first)
-        assert "test/n" not in ended(second)
+        assert "2 x cpu" in first.output(0)
+        assert "test/n" not in second.output(0)
     [folder] = Path("checkpoints").iterdir()
     assert_same_weights(folder, two_process_run)
 

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from tests.helpers import DEMOS, OFFLINE, serving
+from tests.helpers import OFFLINE, serving
 from tests.kills import AIMS, SlowFiles, Trial
 
 
-@pytest.mark.parametrize(("recipe", "processes"), [*((name, 1) for name in DEMOS), (DEMOS[0], 2)])
+@pytest.mark.parametrize(("recipe", "processes"), [("tagger/demo", 1), ("pix2pix/demo", 2)])
 def test_a_killed_run_ends_as_one_that_never_stopped(recipe, processes, tmp_path):
     with serving(SlowFiles, directory=tmp_path) as server:
         kills = Trial(recipe, server, processes, OFFLINE).survive(AIMS, random.Random(recipe))

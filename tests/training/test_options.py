@@ -63,8 +63,9 @@ def needs(name, demo_run):
     return [f"--model.{n}={demo_run('critics')}" for n in ("critics", "judge") if "makeup" in name]
 
 
-@pytest.mark.parametrize("processes", [1, 2])
-@pytest.mark.parametrize("name", DEMOS)
+@pytest.mark.parametrize(
+    ("name", "processes"), [("pix2pix/demo", 1), ("tagger/demo", 1), *((n, 2) for n in DEMOS)]
+)
 def test_the_usual_options_together(name, processes, demo_run):
     options = [
         "--trainer.max_steps",

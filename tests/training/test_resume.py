@@ -1,9 +1,9 @@
 """No lost work: a stopped run goes on to the weights of one that never stopped."""
 
 import errno
-import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -14,21 +14,19 @@ from perceptlab.errors import UserError
 from perceptlab.runs.checkpoints import AtomicCheckpointIO, Record
 from tests.helpers import (
     QUIET,
-    REPO,
     SHORT,
     OfflineRun,
     assert_same_weights,
     checkpoint,
     curve,
-    ended,
+    history,
     metrics,
     run,
-    started,
     stop_at,
     train,
-    wait_for_step,
 )
 from tests.probes import attach
+from tests.processes import Ranks
 
 
 def test_stopping_within_and_between_epochs_changes_nothing(finished_run, monkeypatch):
@@ -69,11 +67,13 @@ def test_other_schedules_resume_exactly(options, monkeypatch):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signalled_process_group_with_workers(number, finished_run):
     options = ["--out", "run", "--save_every", "0", "--data.workers", "1"]
-    with started(REPO / "train.py", *SHORT, *options) as process:
-        wait_for_step(process, "run", 11)
-        os.killpg(process.pid, number)
-        output = ended(process, status=-9 if number == signal.SIGKILL else 130)
-    assert number == signal.SIGKILL or "train.py --resume run" in output
+    with Ranks("train", *SHORT, *options) as ranks:
+        while not any(row["step"] >= 11 for row in history("run")):
+            assert ranks.processes[0].is_alive(), ranks.log.read_text()
+            time.sleep(0.005)
+        ranks.signal(number)
+        output = ranks.output(-9 if number == signal.SIGKILL else 130)
+    assert number == signal.SIGKILL or "--resume run" in output
     assert 8 <= checkpoint("run")["global_step"] < 40
     run("train", "--resume", "run")
     assert_same_weights("run", finished_run)

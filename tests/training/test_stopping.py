@@ -1,17 +1,14 @@
 """However training ends, its last step is kept."""
 
+import functools
 import os
 import pty
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.helpers import (
     QUIET,
-    REPO,
     SHORT,
     assert_same_weights,
     checkpoint,
@@ -22,6 +19,7 @@ from tests.helpers import (
     train,
 )
 from tests.probes import attach
+from tests.processes import Ranks
 
 # It never sees an improvement, and so stops after the second validation.
 EARLY = [
@@ -75,13 +73,14 @@ def test_a_hang_up_saves_unless_it_is_ignored(monkeypatch):
     assert checkpoint("nohup")["global_step"] == 6
 
 
+def close_the_output(opened):
+    reader, writer = opened()
+    os.dup2(writer, 1), os.dup2(writer, 2), os.close(reader)
+
+
 @pytest.mark.parametrize("opened", [os.pipe, pty.openpty])
 def test_a_closed_output_never_stops_training(opened):
-    reader, writer = opened()
-    command = [sys.executable, REPO / "train.py", *SHORT, *QUIET, "--out", "run"]
-    with subprocess.Popen(command, stdout=writer, stderr=writer) as process:
-        os.close(writer)
-        assert os.read(reader, 1)
-        os.close(reader)
-    assert process.returncode == 0
-    assert metrics(Path("run"))["test/n"] == 11
+    command = "train", *SHORT, *QUIET, "--trainer.max_steps=9", "--out", "run"
+    with Ranks(*command, prepare=functools.partial(close_the_output, opened)) as ranks:
+        ranks.output(0)
+    assert metrics("run")["test/n"] == 11
