@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from perceptlab.config.recipes import recipe_names
+from perceptlab.runs.migrations import FORMAT
 from tests.helpers import DEMOS, OFFLINE, REPO, checkpoint, metrics, run, trains
 
 ARCHIVES = sorted(REPO.glob("tests/fixtures/format-*/*.tar.xz"))
@@ -19,6 +20,9 @@ def test_every_task_that_trains_has_a_stored_run_and_so_has_its_original():
     originals = [name for name in recipe_names() if name.endswith("/original") and trains(name)]
     wanted = {name.removesuffix("/demo").replace("/", "-") for name in [*DEMOS, *originals]}
     assert {archive.name.split(".")[0] for archive in ARCHIVES} == wanted
+    for version in range(1, FORMAT + 1):
+        stored = {path.name for path in ARCHIVES if path.parent.name == f"format-{version}"}
+        assert stored >= {name.replace("/demo", ".tar.xz") for name in DEMOS}
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.name}")

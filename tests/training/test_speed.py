@@ -1,6 +1,7 @@
 """The fast path computes what the plain one does, on any hardware."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -54,3 +55,11 @@ print("unchanged")
 """
     with started("-c", program) as process:
         assert "unchanged" in ended(process)
+
+
+def test_weights_are_laid_out_for_the_device_that_they_have_yet_to_reach():
+    model = Task()
+    model.layer = torch.nn.Conv2d(4, 4, 3)
+    model.trainer = SimpleNamespace(strategy=SimpleNamespace(root_device=torch.device("cuda")))
+    model.configure_model()
+    assert model.layer.weight.is_contiguous(memory_format=torch.channels_last)
