@@ -40,7 +40,10 @@ CHANGEABLE_ON_RESUME = {
     *("upload_media", "upload_checkpoint", "name", "group", "tags", "data.workers"),
     *(f"trainer.{name}" for name in ("accelerator", "strategy", "devices", "num_nodes")),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "enable_progress_bar")),
-    *(f"trainer.{name}" for name in ("precision", "profiler", "detect_anomaly")),
+    *(
+        f"trainer.{name}"
+        for name in ("precision", "profiler", "detect_anomaly", "limit_predict_batches")
+    ),
 }
 
 

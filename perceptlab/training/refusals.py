@@ -38,7 +38,7 @@ def refuse_what_cannot_work(trainer: Trainer, settings: Settings, data: TaskData
             not trainer.limit_test_batches
         ),
         "--trainer.limit_predict_batches does nothing here: a run does not predict": (
-            trainer.limit_predict_batches != 1
+            settings.trainer["limit_predict_batches"] is not None
         ),
     }
     for split in ("val", "test"):

@@ -268,6 +268,11 @@ def test_what_cannot_work_is_refused_before_training(options, reason, refused):
     assert not Path("run").exists()
 
 
+def test_a_smoke_test_of_several_batches_feeds_callbacks_that_log(capsys):
+    train("run", "--trainer.fast_dev_run=2", "--trainer.callbacks+=LearningRateMonitor")
+    assert "step 2" in capsys.readouterr().out
+
+
 def test_a_mistake_is_refused_before_the_first_stage(refused):
     assert "step_size" in refused("train", "makeup/demo", "--lr_scheduler=StepLR", "--out", "run")
     assert not Path("run").exists()
