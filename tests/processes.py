@@ -16,7 +16,7 @@ from perceptlab.cli import main
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *("perceptlab.training.fitting", "perceptlab.training.evaluation", "timm", "tests.probes"),
+        *("perceptlab.training.fitting", "perceptlab.training.evaluation", "timm"),
         *(f"lit_modules.{task}" for task in ("captioner", "makeup", "pix2pix", "tagger")),
         *(f"perceptlab.callbacks.{name}" for name in ("captions", "probe", "removal", "som")),
         *("matplotlib.figure", "matplotlib.backends.backend_agg", "sklearn.svm", "librosa.filters"),
