@@ -34,6 +34,7 @@ from perceptlab.media.pixels import from_pixels, to_pixels
 from perceptlab.media.sentences import Vocabulary
 from perceptlab.runs.export_spec import Graph
 from perceptlab.runs.loading import build, build_data
+from perceptlab.speed import Speed
 from perceptlab.training.sources import recipe_config
 from tests.helpers import DEMOS, OFFLINE, checkpoint, config, metrics, run
 
@@ -136,10 +137,17 @@ def assert_same_tags(folder):
         assert result["heard"] == [k for k in expected if expected[k] >= thresholds[k]]
 
 
+def in_float32(folder):
+    """As the exported files compute, where `predict` would take bf16 if the CPU had it."""
+    predictor = perceptlab.load(folder)
+    predictor.model.speed = Speed(fast=False)
+    return predictor
+
+
 def assert_same_embeddings(folder):
     paths = photos(folder)
     found = [each["embedding"] for each in from_the_readme(paths)]
-    np.testing.assert_allclose(found, perceptlab.load(folder).predict(paths), atol=1e-4)
+    np.testing.assert_allclose(found, in_float32(folder).predict(paths), atol=1e-4)
 
 
 @torch.no_grad()
@@ -162,14 +170,14 @@ def assert_same_bare_faces(folder):
 
 def assert_same_translations(folder):
     found = from_the_readme(paths := photos(folder))
-    for result, expected in zip(found, perceptlab.load(folder).predict(paths), strict=True):
+    for result, expected in zip(found, in_float32(folder).predict(paths), strict=True):
         assert_same_picture(result["output"], expected)
 
 
 def assert_same_captions(folder):
     paths = photos(folder)
     found = [each["faces"] for each in from_the_readme(paths)]
-    assert found == [each["faces"] for each in perceptlab.load(folder).predict(paths)]
+    assert found == [each["faces"] for each in in_float32(folder).predict(paths)]
     search, model = runpy.run_path("out/predict.py")["beam_search"], perceptlab.load(folder).model
     pixels = FaceCrop(64, None)(Sample("plain", (paths[0],)))
     for options in [(1, 0, 0.0), (2, 1, 3.0), (5, 2, 2.0), (3, 3, 0.5)]:

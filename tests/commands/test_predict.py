@@ -131,7 +131,7 @@ def test_a_half_described_recording_is_redone(demo_run, command, monkeypatch):
     assert content("out")["0.json"] != content("whole")["0.json"]
     with started("-c", KILLED_AT_THE_THIRD, "predict", source, "in", "--out", "out") as process:
         ended(process, -signal.SIGKILL)
-    with next(Path("out").glob(".predict-*")).open("a") as journal:
+    with next(filter(Path.is_file, Path("out").glob(".predict-*"))).open("a") as journal:
         journal.write('\n{"in/2.wav": {"mod')
     assert command(source) == (2, {"2", "3", "4", "5", "9-broken"})
     assert content("out") == content("whole")
