@@ -8,7 +8,6 @@ import shutil
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -42,7 +41,7 @@ def download(
         if not (sha256 or is_whole(file)):
             raise UserError(f"{url} gave a part of the file, or something else.")
 
-    return _made_once(target, fetch)
+    return made_once(target, fetch, _holds_something)
 
 
 def download_archive(url: str, target: Path, sha256: str | None = None) -> Path:
@@ -60,7 +59,7 @@ def download_archive(url: str, target: Path, sha256: str | None = None) -> Path:
             raise UserError(f"{url} is not a usable archive: {error}") from error
         archive.unlink()
 
-    return _made_once(target, unpack)
+    return made_once(target, unpack, _holds_something)
 
 
 def download_zip(urls: Sequence[str], target: Path) -> Path:
@@ -90,19 +89,14 @@ def download_zip(urls: Sequence[str], target: Path) -> Path:
             shutil.rmtree(parts)
             raise UserError(f"{urls[-1]} is not a usable archive: {error!r}") from error
 
-    _made_once(target, unpack)
+    made_once(target, unpack, _holds_something)
     shutil.rmtree(parts, ignore_errors=True)
     return target
 
 
-def _made_once(target: Path, make: Callable[[Path], None]) -> Path:
-    """As `made_once`, but an empty file or folder does not count as made."""
-    with suppress(OSError):  # it is absent, or holds something
-        if target.is_dir():
-            target.rmdir()
-        elif not target.stat().st_size:
-            target.unlink()
-    return made_once(target, make)
+def _holds_something(path: Path) -> bool:
+    """An empty file or folder, as a failed download may have left, does not count as made."""
+    return any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0
 
 
 def _fetch(url: str, sha256: str | None, target: Path) -> None:

@@ -23,7 +23,7 @@ FVC_PEOPLE, FVC_PHOTOS = 100, 8
 
 
 class VerifierData(TaskData):
-    """One folder per person. Without `root`, Labeled FaceDataset in the Wild.
+    """One folder per person. Without `root`, Labeled Faces in the Wild.
 
     Args:
         size: The side of the face crops.

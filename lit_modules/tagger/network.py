@@ -1,6 +1,5 @@
 """From a window of a spectrogram to a logit for each label."""
 
-import math
 import multiprocessing
 import warnings
 from typing import Literal
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from perceptlab.networks.backbones import FeatureMaps
+from perceptlab.networks.pooling import pooled_along
 
 QUIETEST, MIDDLE, REACH = -60.0, -20.0, 15.0  # dB of a band: what is heard, and its scale
 RANGE = 80.0  # dB below a window's peak that the original's pictures show
@@ -54,17 +54,7 @@ class SoundNetwork(nn.Module):
             return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
         mean = maps.mean(3)
         spread = ((maps.square().mean(3) - mean.square()).clamp(min=0) + 1e-5).sqrt()
-        return register_means(torch.cat([mean, spread], dim=1)).flatten(1)
-
-
-def register_means(features: Tensor) -> Tensor:
-    """The result of `adaptive_avg_pool1d(features, REGISTERS)`.
-
-    That fails on MPS for sizes that do not divide, and has no deterministic gradient on CUDA.
-    """
-    step = features.shape[-1] / REGISTERS
-    parts = [features[..., int(i * step) : math.ceil((i + 1) * step)] for i in range(REGISTERS)]
-    return torch.stack([part.mean(-1) for part in parts], dim=-1)
+        return pooled_along(torch.cat([mean, spread], dim=1), -1, REGISTERS).flatten(1)
 
 
 def _fastai_head(features: int, labels: int) -> nn.Sequential:

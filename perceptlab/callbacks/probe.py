@@ -102,9 +102,8 @@ class StyleProbe(Scorer):
         return decoded[whole]["data"].unflatten(0, (-1, len(NAMES)))
 
     def _render(self, folder: Path, count: int, device: torch.device) -> None:
-        mixer = StyleMixer(
-            self._design, Speed(fast=False), device
-        )  # float32, whoever fills the cache
+        # In float32, whoever fills the cache.
+        mixer = StyleMixer(self._design, Speed(fast=False), device)
         size = min(mixer.generator.size, MOST_PIXELS)
         for face, z in enumerate(track(mixer.generator.latents(range(count)), "Drawing probes")):
             pictures = mixer.draw(z, [(condition, count + face) for condition in mixer.conditions])

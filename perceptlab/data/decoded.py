@@ -111,8 +111,10 @@ def _is_whole(folder: Path) -> bool:
     try:
         json.loads((folder / "failed.json").read_text())
         layout = json.loads((folder / "layout.json").read_text())
-        values = layout and sum(layout["lengths"]) * math.prod(layout["shape"])
-        size = values * np.dtype(layout["dtype"]).itemsize if layout else 0
+        size = 0  # if no sample decodes
+        if layout:
+            row = math.prod(layout["shape"]) * np.dtype(layout["dtype"]).itemsize
+            size = sum(layout["lengths"]) * row
         return (folder / "rows.bin").stat().st_size == size
     except (OSError, ValueError):
         return False

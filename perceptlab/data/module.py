@@ -44,9 +44,8 @@ class TaskData(KeepsArguments, LightningDataModule, ABC):
     """
 
     labels_are_people = False  # if so, no label may be in two splits
-    path_options: tuple[str, ...] = (
-        "root",
-    )  # stored absolute, so that a run resumes from anywhere
+    # Stored as absolute paths, so that a run resumes from any working folder.
+    path_options: tuple[str, ...] = ("root",)
     speed = Speed()
     split_version = SPLIT_VERSION
 

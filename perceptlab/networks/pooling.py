@@ -20,12 +20,14 @@ class AveragePool(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         height, width = maps.shape[2:]
         if height % self.size or width % self.size:
-            return self._along(self._along(maps, 2), 3)
+            return pooled_along(pooled_along(maps, 2, self.size), 3, self.size)
         return F.avg_pool2d(maps, (height // self.size, width // self.size))
 
-    def _along(self, maps: Tensor, dim: int) -> Tensor:
-        length, means = maps.shape[dim], []
-        for i in range(self.size):
-            start, end = i * length // self.size, math.ceil((i + 1) * length / self.size)
-            means.append(maps.narrow(dim, start, end - start).mean(dim))
-        return torch.stack(means, dim)
+
+def pooled_along(maps: Tensor, dim: int, size: int) -> Tensor:
+    """One axis brought to `size`, with the windows of adaptive average pooling."""
+    length, means = maps.shape[dim], []
+    for i in range(size):
+        start, end = i * length // size, math.ceil((i + 1) * length / size)
+        means.append(maps.narrow(dim, start, end - start).mean(dim))
+    return torch.stack(means, dim)

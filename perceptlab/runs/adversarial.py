@@ -54,9 +54,8 @@ class AdversarialTask(Task, ABC):
             weight.grad = gradient
         if (batches := trainer.accumulate_grad_batches) > 1:
             loss = loss / batches
-        distributed = isinstance(
-            strategy, DDPStrategy
-        )  # which would send every network's gradients
+        distributed = isinstance(strategy, DDPStrategy)
+        # DDP would send every network's gradients, so it is kept from sending any.
         with strategy.block_backward_sync() if distributed else nullcontext():
             self.manual_backward(loss)
         if not self.stepping:

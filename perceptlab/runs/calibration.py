@@ -22,9 +22,8 @@ class ExactEvaluation(Callback):
         self._undo.callback(setattr, strategy, "precision_plugin", strategy.precision_plugin)
         self._undo.enter_context(float32(strategy.root_device))
         strategy.precision_plugin = Precision()
-        if (
-            trainer.world_size > 1 and not trainer.testing
-        ):  # batch norm statistics drift apart under manual optimisation
+        # Batch norm statistics drift apart under manual optimisation.
+        if trainer.world_size > 1 and not trainer.testing:
             for buffer in pl_module.buffers():
                 dist.broadcast(buffer, src=0)
 

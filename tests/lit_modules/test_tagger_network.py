@@ -6,7 +6,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from lit_modules.tagger.network import REGISTERS, register_means
+from lit_modules.tagger.network import REGISTERS
+from perceptlab.networks.pooling import pooled_along
 from tests.helpers import OFFLINE, checkpoint, ended, run, started
 
 BUILD_BOTH = """
@@ -36,7 +37,9 @@ assert all(type(layer).__module__.startswith("torch.nn") for layer in heads[0])
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 5, 6, 8, 13])
 def test_register_means_are_adaptive_pooling(size):
     features = torch.randn(2, 3, size)
-    torch.testing.assert_close(register_means(features), F.adaptive_avg_pool1d(features, REGISTERS))
+    torch.testing.assert_close(
+        pooled_along(features, -1, REGISTERS), F.adaptive_avg_pool1d(features, REGISTERS)
+    )
 
 
 def test_only_fastais_head_imports_it_and_the_process_keeps_its_settings():
